@@ -1,0 +1,86 @@
+//! AArch64's generic opcodes, NEON intrinsics and selected instructions.
+
+opcodes! {
+    from super::generic::END;
+
+    // Calls, returns and addresses.
+    Adrp "ADRP" "*" REMOVABLE;
+    AddLow "G_ADD_LOW" "a = b _" REMOVABLE;
+    Bl "BL" "*" EFFECTS;
+    Blr "BLR" "*" EFFECTS;
+    CallStackDown "ADJCALLSTACKDOWN" "*" NO_MEMORY;
+    CallStackUp "ADJCALLSTACKUP" "*" NO_MEMORY;
+    Ret "RET_ReallyLR" "*" TERMINATOR | BARRIER;
+    TailCall "TCRETURNdi" "*" TERMINATOR | BARRIER;
+    TailCallIndirect "TCRETURNri" "*" TERMINATOR | BARRIER;
+    AArch64Prefetch "G_AARCH64_PREFETCH" "# a" NO_MEMORY;
+
+    // Permutes.
+    Rev16 "G_REV16" "a = a" PURE | VECTOR;
+    Rev32 "G_REV32" "a = a" PURE | VECTOR;
+    Rev64 "G_REV64" "a = a" PURE | VECTOR;
+    Zip1 "G_ZIP1" "a = a a" PURE | VECTOR;
+    Zip2 "G_ZIP2" "a = a a" PURE | VECTOR;
+    Uzp1 "G_UZP1" "a = a a" PURE | VECTOR;
+    Uzp2 "G_UZP2" "a = a a" PURE | VECTOR;
+    Trn1 "G_TRN1" "a = a a" PURE | VECTOR;
+    Trn2 "G_TRN2" "a = a a" PURE | VECTOR;
+    Ext "G_EXT" "a = a a b" PURE | VECTOR;
+    Dup "G_DUP" "a = b" PURE | VECTOR;
+    DupLane8 "G_DUPLANE8" "a = b c" PURE | VECTOR;
+    DupLane16 "G_DUPLANE16" "a = b c" PURE | VECTOR;
+    DupLane32 "G_DUPLANE32" "a = b c" PURE | VECTOR;
+    DupLane64 "G_DUPLANE64" "a = b c" PURE | VECTOR;
+    Tbl1 "llvm.aarch64.neon.tbl1" "a = v16s8 a" PURE | VECTOR;
+    Tbl2 "llvm.aarch64.neon.tbl2" "a = v16s8 v16s8 a" PURE | VECTOR;
+
+    // Compares and selects. LLVM 19 has opcodes for compares with zero.
+    FCmEq "G_FCMEQ" "a = b b" LANES | FLOAT_IN | COMM;
+    FCmGe "G_FCMGE" "a = b b" LANES | FLOAT_IN;
+    FCmGt "G_FCMGT" "a = b b" LANES | FLOAT_IN;
+    FCmEqZ "G_FCMEQZ" "a = b" LANES | FLOAT_IN;
+    FCmGeZ "G_FCMGEZ" "a = b" LANES | FLOAT_IN;
+    FCmGtZ "G_FCMGTZ" "a = b" LANES | FLOAT_IN;
+    FCmLeZ "G_FCMLEZ" "a = b" LANES | FLOAT_IN;
+    FCmLtZ "G_FCMLTZ" "a = b" LANES | FLOAT_IN;
+    Bsp "G_BSP" "a = a a a" LANES;
+
+    // Shifts by an immediate, which LLVM 19 holds in a register.
+    VAShr "G_VASHR" "a = a #" LANES;
+    VAShr19 "G_VASHR/19" "a = a s32" PURE;
+    VLShr "G_VLSHR" "a = a #" LANES;
+    VLShr19 "G_VLSHR/19" "a = a s32" PURE;
+    SRShr "G_SRSHR_I" "a = a #" LANES;
+    URShr "G_URSHR_I" "a = a #" LANES;
+    Sli "G_SLI" "a = a a #" LANES;
+    Sri "G_SRI" "a = a a #" LANES;
+    Rshrn "llvm.aarch64.neon.rshrn" "a = a.wide #" LANES;
+    UShl "llvm.aarch64.neon.ushl" "a = a a" LANES;
+    SShl "llvm.aarch64.neon.sshl" "a = a a" LANES;
+
+    // Widening, pairwise and halving arithmetic.
+    UMull "G_UMULL" "a = a.narrow a.narrow" LANES | COMM;
+    SMull "G_SMULL" "a = a.narrow a.narrow" LANES | COMM;
+    UAddLp "G_UADDLP" "a = b" PURE | REPACKS;
+    SAddLp "G_SADDLP" "a = b" PURE | REPACKS;
+    UAddLv "G_UADDLV" "a = b" PURE;
+    SAddLv "G_SADDLV" "a = b" PURE;
+    UDot "G_UDOT" "a = a a.as8 a.as8" PURE | VECTOR;
+    SDot "G_SDOT" "a = a a.as8 a.as8" PURE | VECTOR;
+    AddP "llvm.aarch64.neon.addp" "a = a a" PURE | VECTOR;
+    FAddP "llvm.aarch64.neon.faddp" "a = a a" PURE | VECTOR | FLOAT_IN | FLOAT_OUT;
+    NeonUHAdd "llvm.aarch64.neon.uhadd" "a = a a" LANES | COMM;
+    NeonSHAdd "llvm.aarch64.neon.shadd" "a = a a" LANES | COMM;
+    NeonURHAdd "llvm.aarch64.neon.urhadd" "a = a a" LANES | COMM;
+    NeonSRHAdd "llvm.aarch64.neon.srhadd" "a = a a" LANES | COMM;
+    NeonUAbd "llvm.aarch64.neon.uabd" "a = a a" LANES | COMM;
+    NeonSAbd "llvm.aarch64.neon.sabd" "a = a a" LANES | COMM;
+    NeonSqDMulH "llvm.aarch64.neon.sqdmulh" "a = a a" LANES | COMM;
+    UHSub "llvm.aarch64.neon.uhsub" "a = a a" LANES;
+    SHSub "llvm.aarch64.neon.shsub" "a = a a" LANES;
+    NeonSqXtn "llvm.aarch64.neon.sqxtn" "a = a.wide" LANES;
+    NeonSqXtun "llvm.aarch64.neon.sqxtun" "a = a.wide" LANES;
+    NeonUqXtn "llvm.aarch64.neon.uqxtn" "a = a.wide" LANES;
+    NeonAddHn "llvm.aarch64.neon.addhn" "a = a.wide a.wide" LANES;
+    NeonSubHn "llvm.aarch64.neon.subhn" "a = a.wide a.wide" LANES;
+}

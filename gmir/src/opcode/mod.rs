@@ -1,0 +1,201 @@
+//! The opcode table: one row gives an opcode's name, operands, type constraints and effects.
+//!
+//! Intrinsics and selected instructions that gmir understands are rows like any other. A second row for one MIR name
+//! carries a suffix after `/`; the reader takes the first row whose operands fit.
+
+mod signature;
+
+pub use signature::{Kind, Signature, Slot, TypeExpr, TypeStep, Types};
+
+use hashbrown::HashMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+bitflags::bitflags! {
+    /// What an opcode does besides computing its results. A row with none of the first six has side effects.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Traits: u32 {
+        /// Its results depend on its operands alone.
+        const PURE = 1;
+        /// It stays in the skeleton, but may go when its results are unused.
+        const REMOVABLE = 1 << 1;
+        const LOAD = 1 << 2;
+        const STORE = 1 << 3;
+        const TERMINATOR = 1 << 4;
+        /// A comment or debug information, which never changes the code.
+        const META = 1 << 5;
+        /// A terminator that control does not fall through.
+        const BARRIER = 1 << 6;
+        /// The first two value operands may be exchanged.
+        const COMM = 1 << 7;
+        /// Each result lane depends on the same lane of the operands only.
+        const LANEWISE = 1 << 8;
+        const FLOAT_IN = 1 << 9;
+        const FLOAT_OUT = 1 << 10;
+        /// Undefined behaviour for some operands, so never speculated.
+        const TRAPS = 1 << 11;
+        const CONVERGENT = 1 << 12;
+        /// The result's lanes are wider than those of the first value operand.
+        const WIDENS = 1 << 13;
+        const NARROWS = 1 << 14;
+        /// The results together have as many bits as the value operands together.
+        const REPACKS = 1 << 15;
+        /// The result is a vector.
+        const VECTOR = 1 << 16;
+        /// It touches no memory that a load or store can see, whatever else it does.
+        const NO_MEMORY = 1 << 17;
+
+        const EFFECTS = 0;
+        const LANES = Self::PURE.bits() | Self::LANEWISE.bits();
+        const FLOAT = Self::LANES.bits() | Self::FLOAT_IN.bits() | Self::FLOAT_OUT.bits();
+    }
+}
+
+/// An index into the opcode table.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Op(u16);
+
+#[derive(Clone, Copy)]
+struct Row {
+    name: &'static str,
+    signature: &'static str,
+    traits: Traits,
+}
+
+/// Declares one file's rows, numbered from `$first`, and a constant of [`Op`] for each.
+macro_rules! opcodes {
+    (from $first:expr; $($id:ident $name:literal $signature:literal $($traits:ident)|+;)*) => {
+        #[allow(dead_code, clippy::enum_variant_names)]
+        enum Index { $($id,)* EndOfRows }
+        pub(super) const END: usize = $first + Index::EndOfRows as usize;
+        pub(super) const ROWS: &[super::Row] = &[$(super::Row {
+            name: $name,
+            signature: $signature,
+            traits: super::Traits::empty()$(.union(super::Traits::$traits))+,
+        }),*];
+        #[allow(non_upper_case_globals)]
+        impl super::Op {
+            $(#[doc = concat!("`", $name, "`: `", $signature, "`")]
+            pub const $id: super::Op = super::Op(($first + Index::$id as usize) as u16);)*
+        }
+    };
+}
+
+mod aarch64;
+mod amdgpu;
+mod generic;
+mod sme;
+
+static ROWS: [Row; Op::COUNT] = {
+    let files = [generic::ROWS, aarch64::ROWS, amdgpu::ROWS, sme::ROWS];
+    let mut rows = [generic::ROWS[0]; Op::COUNT];
+    let (mut file, mut row, mut next) = (0, 0, 0);
+    while file < files.len() {
+        if row == files[file].len() {
+            (file, row) = (file + 1, 0);
+        } else {
+            rows[next] = files[file][row];
+            (row, next) = (row + 1, next + 1);
+        }
+    }
+    rows
+};
+
+static SIGNATURES: LazyLock<Vec<Signature>> =
+    LazyLock::new(|| ROWS.iter().map(|row| Signature::parse(row.signature)).collect());
+static BY_NAME: LazyLock<HashMap<&'static str, Op>> =
+    LazyLock::new(|| Op::all().rev().map(|op| (op.name(), op)).collect());
+static BY_RULE_NAME: LazyLock<HashMap<String, Op>> =
+    LazyLock::new(|| Op::all().rev().map(|op| (op.rule_name(), op)).collect());
+
+impl Op {
+    pub const COUNT: usize = sme::END;
+
+    pub fn all() -> impl DoubleEndedIterator<Item = Op> {
+        (0..Op::COUNT as u16).map(Op)
+    }
+
+    pub const fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The opcode's name in MIR, or the intrinsic's name.
+    pub fn name(self) -> &'static str {
+        let name = ROWS[self.index()].name;
+        name.split_once('/').map_or(name, |(name, _)| name)
+    }
+
+    /// The name in rule files: `G_ADD` is `add`, and `llvm.aarch64.neon.tbl1` is `neon.tbl1`.
+    pub fn rule_name(self) -> String {
+        let name = ROWS[self.index()].name;
+        let prefixes = ["G_", "llvm.aarch64.", "llvm."];
+        prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_lowercase().replace('/', "_")
+    }
+
+    pub fn from_name(name: &str) -> Option<Op> {
+        BY_NAME.get(name).copied()
+    }
+
+    pub fn from_rule_name(name: &str) -> Option<Op> {
+        BY_RULE_NAME.get(name).copied()
+    }
+
+    /// The next row with the same MIR name.
+    pub fn variant(self) -> Option<Op> {
+        let next = Op(self.0 + 1);
+        (next.index() < Op::COUNT && next.name() == self.name()).then_some(next)
+    }
+
+    #[inline]
+    pub fn signature(self) -> &'static Signature {
+        &SIGNATURES[self.index()]
+    }
+
+    #[inline]
+    pub fn traits(self) -> Traits {
+        ROWS[self.index()].traits
+    }
+
+    /// Whether the opcode has any of `traits`.
+    #[inline]
+    pub fn is(self, traits: Traits) -> bool {
+        self.traits().intersects(traits)
+    }
+
+    /// Whether this row is one particular intrinsic.
+    pub fn is_intrinsic(self) -> bool {
+        ROWS[self.index()].name.starts_with("llvm.")
+    }
+
+    /// Whether this row is a machine instruction, whose operands need register classes.
+    pub fn is_selected(self) -> bool {
+        self.index() >= generic::END && !self.is_intrinsic() && !ROWS[self.index()].name.starts_with("G_")
+    }
+
+    /// The `G_INTRINSIC` opcode that calls this intrinsic.
+    pub fn carrier(self) -> Op {
+        match (self.is(Traits::CONVERGENT), self.is(Traits::PURE | Traits::REMOVABLE)) {
+            (false, true) => Op::Intrinsic,
+            (false, false) => Op::IntrinsicWithEffects,
+            (true, true) => Op::IntrinsicConvergent,
+            (true, false) => Op::IntrinsicConvergentWithEffects,
+        }
+    }
+
+    /// Whether this is one of the four `G_INTRINSIC` opcodes, calling an intrinsic that has no row.
+    pub fn is_carrier(self) -> bool {
+        (Op::Intrinsic..=Op::IntrinsicConvergentWithEffects).contains(&self)
+    }
+}
+
+impl fmt::Debug for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Display for Op {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,272 @@
+//! Reads a function's body into blocks.
+
+use super::cursor::{Cursor, is_word};
+use crate::{Block, Error, Function, Inst, Op, Operand, Text, Traits, VReg, VRegInfo};
+use hashbrown::HashMap;
+
+/// The state of reading one body. The function's text is held apart from it until the end.
+pub(super) struct Reader<'a> {
+    pub text: &'a str,
+    pub function: &'a mut Function,
+    /// The vreg for each number that is small beside the text; one more than its index, or zero.
+    numbered: Vec<u32>,
+    named: HashMap<&'a str, VReg>,
+    pub in_bundle: bool,
+    pub has_bundles: bool,
+    /// For each block, whether it has a `successors:` line.
+    lists_successors: Vec<bool>,
+    /// The instructions of the block being read.
+    insts: Vec<Inst>,
+}
+
+impl Function {
+    pub(super) fn read_body(&mut self) -> Result<(), Error> {
+        let listed = self.field_texts("registers", "id").filter_map(|id| self.text(id).parse::<u32>().ok()).max();
+        self.next_number = listed.map_or(0, |id| id.min(MAX_NUMBER) + 1);
+        let text = std::mem::take(&mut self.pool);
+        let expected = (self.next_number as usize).min(text.len() / 16);
+        self.vregs.reserve(expected);
+        let mut reader = Reader {
+            text: &text,
+            function: self,
+            numbered: vec![0; expected],
+            named: HashMap::new(),
+            in_bundle: false,
+            has_bundles: false,
+            lists_successors: Vec::new(),
+            insts: Vec::new(),
+        };
+        reader.lines()?;
+        reader.link_blocks()?;
+        let has_bundles = reader.has_bundles;
+        drop(reader);
+        self.pool = text;
+        self.quote_block_names();
+        self.validate()?;
+        self.is_ssa &= !has_bundles;
+        Ok(())
+    }
+
+    /// The offset in the file of a position in the body.
+    pub(super) fn file_offset(&self, position: usize) -> usize {
+        let document = &self.document;
+        let in_body =
+            position.saturating_sub(document.body.start as usize).min(document.body_in_document.range().len());
+        document.base + document.body_in_document.start as usize + in_body
+    }
+
+    /// llc prints a block's name without quotes, and cannot read back an unusual one.
+    fn quote_block_names(&mut self) {
+        for index in 0..self.blocks.len() {
+            let header = self.text(self.blocks[index].header);
+            let mut cursor = Cursor::new(header, 0..header.len());
+            cursor.skip_blanks();
+            cursor.eat_str("bb.");
+            cursor.number();
+            let number_end = cursor.position();
+            if !cursor.eat_str(".") || (!cursor.word().is_empty() && cursor.peek() == b':') {
+                continue;
+            }
+            let label = header.lines().next().unwrap_or("").trim_end();
+            let Some(inside) = label[number_end + 1..].strip_suffix(':').filter(|inside| !inside.contains(';')) else {
+                continue;
+            };
+            let with_attributes = inside.strip_suffix(')').and_then(|rest| rest.rsplit_once(" ("));
+            let (name, attributes) = with_attributes
+                .filter(|(_, list)| BLOCK_ATTRIBUTES.iter().any(|attribute| list.starts_with(attribute)))
+                .unwrap_or((inside, ""));
+            if !is_word(name.trim_end()) {
+                let name = name.replace('\\', "\\5C").replace('"', "\\22");
+                let comma = if attributes.is_empty() { "" } else { ", " };
+                let (before, after) = (&header[..number_end], &header[label.len()..]);
+                let quoted = format!("{before} (%ir-block.\"{name}\"{comma}{attributes}):{after}");
+                self.blocks[index].header = self.add_text(&quoted);
+            }
+        }
+    }
+}
+
+const MAX_NUMBER: u32 = 1 << 31;
+const BLOCK_ATTRIBUTES: [&str; 9] =
+    ["align ", "landing-pad", "machine-block", "ir-block", "%ir-block", "inlineasm", "ehfunclet", "bb", "call-frame"];
+
+impl<'a> Reader<'a> {
+    pub fn error(&self, position: usize, message: impl Into<String>) -> Error {
+        Error::new(self.function.file_offset(position), message)
+    }
+
+    /// The vreg whose name follows, after its `%`.
+    #[inline]
+    pub fn vreg(&mut self, cursor: &mut Cursor<'a>) -> Result<VReg, Error> {
+        let start = cursor.position();
+        let next = VReg(self.function.vregs.len() as u32);
+        let mut info = VRegInfo::default();
+        let reg = match cursor.number() {
+            Some(number) if number > MAX_NUMBER.into() => {
+                return Err(self.error(start, format!("vreg numbers go up to {MAX_NUMBER}")));
+            }
+            Some(number) => {
+                info.number = number as u32;
+                self.function.next_number = self.function.next_number.max(info.number + 1);
+                if number as usize > 1024 + self.text.len() {
+                    *self.named.entry(cursor.since(start).trim_start_matches('0')).or_insert(next)
+                } else {
+                    if number as usize >= self.numbered.len() {
+                        self.numbered.resize(number as usize + 1, 0);
+                    }
+                    let slot = &mut self.numbered[number as usize];
+                    if *slot == 0 {
+                        *slot = next.0 + 1;
+                    }
+                    VReg(*slot - 1)
+                }
+            }
+            None => {
+                let name = cursor.register_name();
+                if name.is_empty() {
+                    return Err(self.error(start, "expected a vreg's name or number after `%`"));
+                }
+                info.name = Text::new(start..cursor.position());
+                *self.named.entry(name).or_insert(next)
+            }
+        };
+        if reg == next {
+            self.function.vregs.push(info);
+        }
+        Ok(reg)
+    }
+
+    fn lines(&mut self) -> Result<(), Error> {
+        let body = self.function.document.body.range();
+        let bytes = self.text.as_bytes();
+        // Blank lines and comments from `pending` on belong to whatever comes next.
+        let (mut start, mut pending) = (body.start, body.start);
+        while start < body.end {
+            let end = memchr::memchr(b'\n', &bytes[start..body.end]).map_or(body.end, |length| start + length);
+            let next = (end + 1).min(body.end);
+            let mut cursor = Cursor::new(self.text, start..end);
+            cursor.skip_blanks();
+            let first = cursor.peek();
+            if cursor.is_done() || first == b'#' {
+                start = next;
+                continue;
+            }
+            if first == b'b' && cursor.eat_str("bb.") {
+                self.close_block(Text::new(pending..start));
+                let number = self.block_number(&mut cursor)?;
+                if !cursor.rest().contains(':') {
+                    return Err(self.error(start, "expected `:` after the block's label"));
+                }
+                self.function.blocks.push(Block { number, header: Text::new(start..next), ..Block::default() });
+                self.lists_successors.push(false);
+            } else if self.function.blocks.is_empty() {
+                return Err(self.error(cursor.position(), "expected a block label such as `bb.0:` first"));
+            } else if matches!(first, b's' | b'l') && (cursor.eat_str("successors:") || cursor.eat_str("liveins:")) {
+                self.block_list(cursor, first == b's', next)?;
+            } else {
+                self.before_instruction(Text::new(pending..start), cursor.position());
+                self.instruction_line(cursor, start, next)?;
+            }
+            (start, pending) = (next, next);
+        }
+        self.close_block(Text::new(pending..body.end));
+        Ok(())
+    }
+
+    pub fn block_number(&self, cursor: &mut Cursor<'a>) -> Result<u32, Error> {
+        let number = cursor.number().and_then(|number| u32::try_from(number).ok());
+        number.ok_or_else(|| self.error(cursor.position(), "expected a block's number after `bb.`"))
+    }
+
+    /// A `successors:` or `liveins:` line, which ends at `next`.
+    fn block_list(&mut self, mut cursor: Cursor<'a>, is_successors: bool, next: usize) -> Result<(), Error> {
+        if !self.insts.is_empty() {
+            return Err(self.error(cursor.position(), "this list must come before the block's instructions"));
+        }
+        let index = self.function.blocks.len() - 1;
+        self.function.blocks[index].header.end = next as u32;
+        self.lists_successors[index] |= is_successors;
+        while is_successors && cursor.eat(b'%') && cursor.eat_str("bb.") {
+            let number = self.block_number(&mut cursor)?;
+            self.function.blocks[index].successors.push(number);
+            cursor.skip_operand();
+            cursor.eat(b',');
+        }
+        Ok(())
+    }
+
+    fn before_instruction(&mut self, comments: Text, indent_end: usize) {
+        if self.function.document.indent.is_empty() {
+            let indent = self.text[comments.end as usize..indent_end].bytes().take_while(|byte| *byte == b' ').count();
+            self.function.document.indent = Text::new(comments.end as usize..comments.end as usize + indent);
+        }
+        match self.function.blocks.last_mut() {
+            Some(block) if self.insts.is_empty() => block.header.end = comments.end,
+            _ => self.comment(comments),
+        }
+    }
+
+    fn comment(&mut self, source: Text) {
+        if !source.is_empty() {
+            self.insts.push(Inst { source, ..Inst::new(Op::Comment, &[], []) });
+        }
+    }
+
+    fn instruction_line(&mut self, mut cursor: Cursor<'a>, start: usize, next: usize) -> Result<(), Error> {
+        let mut inst = self.instruction(&mut cursor)?;
+        // A trailing comment stands alone, so that it outlives its instruction.
+        let end =
+            if cursor.peek() == b';' { start + self.text[start..cursor.position()].trim_end().len() } else { next };
+        inst.source = Text::new(start..end);
+        self.insts.push(inst);
+        self.comment(Text::new(end..next));
+        Ok(())
+    }
+
+    fn close_block(&mut self, trailer: Text) {
+        match self.function.blocks.last_mut() {
+            Some(block) => (block.insts, block.trailer) = (self.insts.drain(..).collect(), trailer),
+            None => self.function.document.preamble = trailer,
+        }
+    }
+
+    /// Turns block numbers into indexes, and infers the successors that are not listed.
+    fn link_blocks(&mut self) -> Result<(), Error> {
+        let mut blocks = std::mem::take(&mut self.function.blocks);
+        let mut indexes: HashMap<u32, u32> = HashMap::with_capacity(blocks.len());
+        for (index, block) in blocks.iter().enumerate() {
+            if indexes.insert(block.number, index as u32).is_some() {
+                return Err(self.error(block.header.start as usize, format!("bb.{} is defined twice", block.number)));
+            }
+        }
+        let link = |number: &mut u32, offset: usize| {
+            *number = *indexes.get(number).ok_or_else(|| Error::new(offset, format!("there is no bb.{number}")))?;
+            Ok::<(), Error>(())
+        };
+        let count = blocks.len();
+        for (index, block) in blocks.iter_mut().enumerate() {
+            let offset = self.function.file_offset(block.header.start as usize);
+            block.successors.iter_mut().try_for_each(|number| link(number, offset))?;
+            let infers = !self.lists_successors[index];
+            for inst in block.insts.iter_mut().filter(|inst| !inst.op.is(Traits::PURE | Traits::LOAD | Traits::STORE)) {
+                let is_phi = inst.is_phi();
+                for operand in &mut inst.operands {
+                    if let Operand::Block(target) = operand {
+                        link(target, inst.offset as usize)?;
+                        if infers && !is_phi && !block.successors.contains(target) {
+                            block.successors.push(*target);
+                        }
+                    }
+                }
+            }
+            let next = index as u32 + 1;
+            let last = block.insts.iter().rfind(|inst| !inst.op.is(Traits::META));
+            let falls_through = index + 1 < count && last.is_none_or(|inst| !inst.op.is(Traits::BARRIER));
+            if infers && falls_through && !block.successors.contains(&next) {
+                block.successors.push(next);
+            }
+        }
+        self.function.blocks = blocks;
+        Ok(())
+    }
+}

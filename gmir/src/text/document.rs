@@ -1,0 +1,220 @@
+//! The YAML around a function's body. Only top-level keys are parsed; their values are searched when needed.
+
+use super::cursor::is_word;
+use crate::{Dialect, Error, Function, Layout, Text};
+use memchr::memmem;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Document {
+    /// Its offset in the file, and its length.
+    pub base: usize,
+    pub length: usize,
+    /// Each key, and its value from just after the colon up to the next key.
+    pub keys: Vec<(Text, Text)>,
+    /// The lines of the body, and the part of the document that they stand for. These differ if the body was quoted.
+    pub body: Text,
+    pub body_in_document: Text,
+    /// The comments before the first block.
+    pub preamble: Text,
+    pub indent: Text,
+    pub crlf: bool,
+    /// Replacements outside the body.
+    pub edits: Vec<(Text, String)>,
+}
+
+/// A YAML scalar at the start of `value`, without its quotes, and its length.
+fn scalar(value: &str) -> (String, usize) {
+    let mut out = String::new();
+    let mut chars = value.char_indices().peekable();
+    match chars.next() {
+        Some((_, '\'')) => {
+            while let Some((at, c)) = chars.next() {
+                if c == '\'' && chars.next_if(|(_, next)| *next == '\'').is_none() {
+                    return (out, at + 1);
+                }
+                out.push(c);
+            }
+        }
+        Some((_, '"')) => {
+            while let Some((at, c)) = chars.next() {
+                out.push(match c {
+                    '"' => return (out, at + 1),
+                    '\\' => match chars.next().map_or('\\', |(_, escaped)| escaped) {
+                        'n' => '\n',
+                        't' => '\t',
+                        'x' => {
+                            let digits: String = chars.by_ref().take(2).map(|(_, digit)| digit).collect();
+                            u8::from_str_radix(&digits, 16).map_or('?', char::from)
+                        }
+                        other => other,
+                    },
+                    _ => c,
+                });
+            }
+        }
+        _ => {
+            let plain = plain(value);
+            return (plain.to_owned(), plain.len());
+        }
+    }
+    (out, value.len())
+}
+
+/// The first line of a value, without blanks and comment.
+fn plain(value: &str) -> &str {
+    let line = value.trim_start().lines().next().unwrap_or("");
+    line.find(" #").map_or(line, |comment| &line[..comment]).trim_end()
+}
+
+/// Each `key: scalar` inside a nested value, flow or block, with the scalar's position.
+fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+    memmem::find_iter(value.as_bytes(), key).filter_map(move |at| {
+        let rest = value[at + key.len()..].strip_prefix(':')?.trim_start_matches(' ');
+        let length = match rest.bytes().next()? {
+            b'\'' | b'"' => scalar(rest).1,
+            _ => rest.bytes().position(|byte| matches!(byte, b',' | b'}' | b'\n' | b'\r' | b'#')).unwrap_or(rest.len()),
+        };
+        value[..at].ends_with([' ', '{', ',', '\n']).then(|| (value.len() - rest.len(), rest[..length].trim_end()))
+    })
+}
+
+impl Function {
+    pub(super) fn read(text: &str, base: usize, layout: Layout, dialect: Dialect) -> Result<Function, Error> {
+        let mut function = Function { layout, dialect, pool: text.to_owned(), ..Function::default() };
+        function.document = Document { base, length: text.len(), ..Document::default() };
+        function.read_keys()?;
+        let name = function.key("name").ok_or_else(|| Error::new(base, "this function has no `name:` key"))?;
+        function.name = scalar(name.trim_start()).0;
+        // The body of a function that GlobalISel gave up on may be half translated.
+        if !function.flag("failedISel") {
+            function.locate_body();
+            function.read_body()?;
+        }
+        Ok(function)
+    }
+
+    fn read_keys(&mut self) -> Result<(), Error> {
+        let (bytes, document) = (self.pool.as_bytes(), &mut self.document);
+        document.crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
+        document.keys.reserve(40);
+        for start in [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|end| end + 1)) {
+            if matches!(bytes.get(start), None | Some(b' ' | b'\n' | b'\r' | b'#' | b'-' | b']' | b'}')) {
+                continue;
+            }
+            let length =
+                bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+            let colon = start + length + bytes[start + length..].iter().take_while(|byte| **byte == b' ').count();
+            if length == 0 || bytes.get(colon) != Some(&b':') {
+                let message = match bytes[start] {
+                    b'\t' => "YAML does not allow a tab as indentation; use spaces",
+                    _ => "expected a `key:` of a MIR function; `llc -stop-after=legalizer` turns LLVM IR into MIR",
+                };
+                return Err(Error::new(document.base + start, message));
+            }
+            if let Some((_, value)) = document.keys.last_mut() {
+                value.end = start as u32;
+            }
+            document.keys.push((Text::new(start..start + length), Text::new(colon + 1..bytes.len())));
+        }
+        Ok(())
+    }
+
+    fn locate_body(&mut self) {
+        let Some(value) = self.key_text("body") else { return };
+        let text = self.text(value);
+        let start = value.end as usize - text.trim_start().len();
+        if text.trim_start().starts_with(['"', '\'']) {
+            let (lines, length) = scalar(text.trim_start());
+            let indented: String = lines.lines().map(|line| format!("  {line}\n")).collect();
+            self.document.body = self.add_text(&indented);
+            self.document.body_in_document = Text::new(start..start + length);
+        } else {
+            let lines = text.find('\n').map_or(value.end as usize, |end| value.start as usize + end + 1);
+            self.document.body = Text::new(lines..value.end as usize);
+            self.document.body_in_document = self.document.body;
+            self.shorten_stack_names();
+        }
+    }
+
+    /// llc prints stack names without quotes, and cannot read back an unusual one. The number alone will do.
+    fn shorten_stack_names(&mut self) {
+        let stack = self.key("stack").unwrap_or("");
+        let names = fields(stack, "name").map(|(at, name)| (at, scalar(name).0)).filter(|(_, name)| !is_word(name));
+        let mut body: Option<String> = None;
+        for (at, name) in names {
+            let Some((_, id)) = fields(&stack[..at], "id").last() else { continue };
+            let text = body.as_deref().unwrap_or(self.text(self.document.body));
+            body = Some(text.replace(&format!("%stack.{id}.{name}"), &format!("%stack.{id}")));
+        }
+        if let Some(body) = body {
+            self.document.body = self.add_text(&body);
+        }
+    }
+
+    pub(super) fn key_text(&self, name: &str) -> Option<Text> {
+        let is_it = |key: Text| key.range().len() == name.len() && self.text(key) == name;
+        self.document.keys.iter().find(|(key, _)| is_it(*key)).map(|(_, value)| *value)
+    }
+
+    /// The text of a top-level key as it was read, from just after its colon up to the next key.
+    pub fn key(&self, name: &str) -> Option<&str> {
+        self.key_text(name).map(|value| self.text(value))
+    }
+
+    /// Whether a top-level key such as `legalized` is true.
+    pub fn flag(&self, name: &str) -> bool {
+        let Some(value) = self.key_text(name) else {
+            return self.document.edits.iter().any(|(_, line)| line.trim_end() == format!("{name}: true"));
+        };
+        let edit = self.document.edits.iter().find(|(range, _)| *range == value);
+        plain(edit.map_or(self.text(value), |(_, new)| new)).trim_matches(['\'', '"']).eq_ignore_ascii_case("true")
+    }
+
+    /// Every scalar called `field` at any depth under a top-level key as it was read, without quotes.
+    pub fn fields<'a>(&'a self, key: &str, field: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.field_texts(key, field).map(|text| self.text(text))
+    }
+
+    pub(super) fn field_texts<'a>(&'a self, key: &str, field: &'a str) -> impl Iterator<Item = Text> + use<'a> {
+        let value = self.key_text(key).unwrap_or_default();
+        fields(self.text(value), field).map(move |(at, scalar)| {
+            let quote =
+                usize::from(scalar.len() > 1 && scalar.starts_with(['\'', '"']) && scalar.ends_with(['\'', '"']));
+            let start = value.start as usize + at;
+            Text::new(start + quote..start + scalar.len() - quote)
+        })
+    }
+
+    /// Sets a top-level key other than `body`. `value` is what follows the colon, as [`Function::key`] returns it.
+    pub fn set_key(&mut self, name: &str, value: &str) {
+        let value = format!("{}{}", value.trim_end(), self.newline());
+        let (old, label) = (self.key_text(name), format!("{name}:"));
+        let edits = &mut self.document.edits;
+        match old {
+            Some(old) => {
+                edits.retain(|(range, _)| range.start < old.start || range.start >= old.end);
+                edits.push((old, value));
+            }
+            None => {
+                edits.retain(|(_, line)| !line.starts_with(&label));
+                edits.push((Text::default(), label + &value));
+            }
+        }
+    }
+
+    pub fn set_flag(&mut self, name: &str, value: bool) {
+        if self.flag(name) != value {
+            let blanks = self.key(name).map_or(1, |old| old.len() - old.trim_start_matches(' ').len());
+            self.set_key(name, &format!("{:blanks$}{value}", ""));
+        }
+    }
+
+    /// The offset in the file of the function's first line, for errors.
+    pub fn offset(&self) -> usize {
+        self.document.base
+    }
+
+    pub(super) fn newline(&self) -> &'static str {
+        if self.document.crlf { "\r\n" } else { "\n" }
+    }
+}

@@ -1,0 +1,201 @@
+//! Checks a body that has been read against the opcode table, and repairs what llc prints but cannot read back.
+
+use crate::opcode::Kind;
+use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits, VReg};
+use hashbrown::HashMap;
+
+/// Why an instruction does not fit a row of the table.
+enum Misfit {
+    /// It is valid MIR, in a form that gmir leaves alone.
+    Foreign,
+    Malformed(String),
+}
+
+impl Function {
+    pub(super) fn validate(&mut self) -> Result<(), Error> {
+        self.apply_register_list();
+        let mut blocks = std::mem::take(&mut self.blocks);
+        let mut defs: Vec<u8> = vec![0; self.vregs.len()];
+        self.is_ssa = true;
+        for inst in blocks.iter_mut().flat_map(|block| &mut block.insts) {
+            for def in inst.defs() {
+                self.is_ssa &= std::mem::replace(&mut defs[def.index()], 1) == 0;
+            }
+            self.repair(inst);
+        }
+        for inst in blocks.iter_mut().flat_map(|block| &mut block.insts) {
+            self.fit(inst).map_err(|message| Error::new(inst.offset(), message))?;
+            if let Some(reg) = inst.uses().find(|reg| defs[reg.index()] == 0).filter(|_| !inst.op.is(Traits::META)) {
+                if inst.operands().contains(&Operand::Reg(reg)) && !self.ty(reg).is_none() && !self.is_live_in(reg) {
+                    return Err(Error::new(inst.offset(), format!("{} is never defined", self.vreg_name(reg))));
+                }
+                self.is_ssa = false;
+            }
+        }
+        self.blocks = blocks;
+        self.pin_live_ins();
+        Ok(())
+    }
+
+    fn is_live_in(&self, reg: VReg) -> bool {
+        self.fields("liveins", "virtual-reg").any(|name| name == self.vreg_name(reg))
+    }
+
+    /// Takes the classes that only `registers:` gives. llc itself prints each class at the def as well.
+    fn apply_register_list(&mut self) {
+        if self.key("hasWinCFI").is_some() {
+            return;
+        }
+        let ids = self.fields("registers", "id").filter_map(|id| id.parse::<u32>().ok());
+        let classes = ids.zip(self.field_texts("registers", "class"));
+        let classes: HashMap<u32, Text> = classes.filter(|(_, class)| self.text(*class) != "_").collect();
+        for info in self.vregs.iter_mut().filter(|info| info.name.is_empty()) {
+            info.class = classes.get(&info.number).copied().unwrap_or(info.class);
+        }
+    }
+
+    /// A live-in vreg that the body never mentions has lost its type. Before the legalizer, llc crashes on that.
+    fn pin_live_ins(&mut self) {
+        let names: Vec<Text> = self.field_texts("liveins", "virtual-reg").filter(|name| !name.is_empty()).collect();
+        for name in names {
+            let number = self.text(name).trim_start_matches('%').parse::<u32>().ok();
+            let is_it = |info: &crate::VRegInfo| match info.name.is_empty() {
+                true => Some(info.number) == number,
+                false => self.text(name).strip_prefix('%') == Some(self.text(info.name)),
+            };
+            match self.vregs.iter().position(is_it) {
+                Some(index) => self.vregs[index].pinned = true,
+                None if !self.flag("legalized") => self.document.edits.push((name, String::new())),
+                None => {}
+            }
+        }
+    }
+
+    fn repair(&mut self, inst: &mut Inst) {
+        if self.dialect == Dialect::Llvm19 {
+            inst.set_flags(inst.flags - Flags::NUSW);
+        }
+        if let (Op::FModf, &[Operand::Reg(first), Operand::Reg(second)]) = (inst.op, inst.results())
+            && self.ty(second).is_none()
+        {
+            self.vregs[second.index()].ty = self.ty(first);
+            inst.set_def(1, second);
+        }
+    }
+
+    /// Settles on the row that fits the instruction, or makes it unknown.
+    fn fit(&self, inst: &mut Inst) -> Result<(), String> {
+        let Err(misfit) = self.check(inst.op, inst) else { return Ok(()) };
+        let mut variants = std::iter::successors(inst.op.variant(), |op| op.variant());
+        inst.op = match (variants.find(|op| self.check(*op, inst).is_ok()), misfit) {
+            (Some(variant), _) => variant,
+            (None, _) if inst.op.is_intrinsic() => inst.op.carrier(),
+            (None, Misfit::Malformed(message)) if !inst.op.is_selected() => return Err(message),
+            (None, _) => Op::Unknown,
+        };
+        if inst.op == Op::Unknown {
+            self.spell_out(inst);
+        }
+        Ok(())
+    }
+
+    /// Without its row, a predicate or literal could not be written again: the instruction keeps them as text.
+    fn spell_out(&self, inst: &mut Inst) {
+        let is_compare = matches!(self.text(inst.name), "G_ICMP" | "G_FCMP");
+        if is_compare || inst.literal().is_some() {
+            let after_name = inst.name.end as usize..inst.source.end.max(inst.name.end) as usize;
+            let line = &self.pool[after_name.clone()];
+            let range = after_name.start..after_name.start + line.trim_end().len();
+            let first = inst.def_count as usize;
+            if let Some(text) = super::split_operands(&self.pool, range).next() {
+                inst.operands.truncate(if is_compare { usize::MAX } else { first + 1 });
+                inst.operands[first] = Operand::Raw(text);
+            }
+        }
+    }
+
+    #[inline]
+    fn check(&self, op: Op, inst: &Inst) -> Result<(), Misfit> {
+        let signature = op.signature();
+        if signature.open && signature.defs.is_empty() && signature.operands.is_empty() {
+            return Ok(());
+        }
+        let results = inst.results();
+        let operands = &inst.operands()[..if inst.literal().is_some() { 1 } else { inst.operands().len() }];
+        let is_implicit = |operand: &Operand| matches!(operand, Operand::Phys(_) | Operand::Marked { .. });
+        let fits = |found: usize, wanted: usize, more: bool| found == wanted || (more && found > wanted);
+        if !fits(results.len(), signature.defs.len(), signature.repeats_def)
+            || !fits(operands.len(), signature.operands.len(), signature.repeats_operand || signature.open)
+        {
+            if operands.iter().any(is_implicit) {
+                return Err(Misfit::Foreign);
+            }
+            let (defs, wanted) = (signature.defs.len(), signature.operands.len());
+            let found = format!("{} and {}", results.len(), operands.len());
+            return Err(Misfit::Malformed(format!("{op} has {defs} result(s) and {wanted} operand(s), not {found}")));
+        }
+        let slots = (0..results.len()).map(|i| signature.def(i)).chain((0..).map(|i| signature.operand(i)));
+        for (slot, operand) in slots.map_while(|slot| slot).zip(results.iter().chain(operands)) {
+            let wanted = match (&slot.kind, *operand) {
+                (Kind::Value(_), Operand::Reg(reg)) => {
+                    let info = &self.vregs[reg.index()];
+                    if info.ty.is_none() && info.class.is_empty() {
+                        let name = self.vreg_name(reg);
+                        return Err(Misfit::Malformed(format!(
+                            "{name} has no type; define it as in `{name}:_(s32) = `"
+                        )));
+                    } else if info.ty.is_none()
+                        || (info.spelling == Spelling::BFloat && op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT))
+                    {
+                        return Err(Misfit::Foreign);
+                    }
+                    continue;
+                }
+                (Kind::Value(_), Operand::Phys(_) | Operand::Marked { .. })
+                | (Kind::Literal | Kind::Immediate, Operand::Raw(_)) => {
+                    return Err(Misfit::Foreign);
+                }
+                (Kind::Immediate | Kind::IntPredicate | Kind::FloatPredicate, Operand::Imm(_))
+                | (Kind::Literal, Operand::Literal(_))
+                | (Kind::Block, Operand::Block(_))
+                | (Kind::Mask, Operand::Mask(_))
+                | (Kind::Any, _) => continue,
+                (Kind::Value(_), _) => "a vreg",
+                (Kind::Immediate, _) => "an immediate",
+                (Kind::IntPredicate | Kind::FloatPredicate, _) => "a predicate",
+                (Kind::Literal, _) => "a typed literal such as `i32 5`",
+                (Kind::Block, _) => "a block",
+                (Kind::Mask, _) => "a shufflemask",
+            };
+            return Err(Misfit::Malformed(format!("{op} expects {wanted} among these operands")));
+        }
+        let types = op.check_types(&self.types_of(results), &self.types_of(operands)).map_err(Misfit::Malformed)?;
+        self.operand_fault(op, operands, types).map_or(Ok(()), |fault| Err(Misfit::Malformed(fault)))
+    }
+
+    /// The constraints on operands that are not values.
+    #[inline]
+    fn operand_fault(&self, op: Op, operands: &[Operand], [result, source, _]: [Llt; 3]) -> Option<String> {
+        match (op, operands) {
+            (Op::Shuffle, [_, _, Operand::Mask(mask)]) => {
+                let (mask, limit) = (self.mask(*mask), 2 * source.lanes() as i32);
+                (mask.len() != result.lanes() as usize || mask.iter().any(|lane| *lane >= limit))
+                    .then(|| format!("this mask must have {} lanes, each below {limit}", result.lanes()))
+            }
+            (Op::SextInReg, [_, Operand::Imm(bits)]) => (!(1..i64::from(result.bits())).contains(bits))
+                .then(|| format!("G_SEXT_INREG of {result} extends from 1 to {} bits", result.bits() - 1)),
+            (Op::ICmp | Op::FCmp, [Operand::Imm(value), ..]) => {
+                let is_named = (0..16).contains(value)
+                    && (op == Op::FCmp || !crate::predicate::INTEGER[*value as usize].is_empty());
+                (!is_named).then(|| format!("{op} expects a predicate"))
+            }
+            (Op::Phi, _) => operands.chunks(2).find_map(|pair| match *pair {
+                [value, Operand::Block(_)] if let Some(ty) = value.reg().map(|reg| self.ty(reg)) => {
+                    (!ty.is_none() && ty != result).then(|| format!("this G_PHI of {result} has an operand of {ty}"))
+                }
+                _ => Some("G_PHI takes pairs of a vreg and a block".into()),
+            }),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! What is legal on AMDGPU, and how the rest becomes so.

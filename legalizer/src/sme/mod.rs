@@ -1,0 +1,1 @@
+//! SME and SVE: ZA, streaming mode and their ABI.

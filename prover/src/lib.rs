@@ -1,0 +1,1 @@
+//! Proves rewrite rules, and validates and interprets generic MIR.
