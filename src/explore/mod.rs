@@ -1,0 +1,10 @@
+//! `gmir explore`.
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: &Args) -> Outcome {
+    Err(Failure::usage("not built yet"))
+}

@@ -1,0 +1,63 @@
+//! Reading and writing files. `-` is a standard stream.
+
+use crate::failure::Failure;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+pub fn is_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub fn read(path: &Path) -> Result<String, Failure> {
+    let limit = gmir_ir::Module::MAX_BYTES as u64;
+    let text = match fs::metadata(path) {
+        _ if is_stream(path) => io::read_to_string(io::Read::take(io::stdin(), limit + 1)),
+        Ok(file) if file.len() > limit => Err(io::Error::other("it is larger than the limit of 1 GiB")),
+        Ok(file) if file.is_file() => fs::read_to_string(path),
+        _ => fs::File::open(path).and_then(|file| io::read_to_string(io::Read::take(file, limit + 1))),
+    };
+    text.map_err(|error| Failure::usage(format!("cannot read {}: {error}", path.display())))
+}
+
+/// Writes `pieces` one after another. A file is replaced only once the new one is complete, and a reader that closes
+/// its pipe early is no error.
+pub fn write<'a>(path: &Path, pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+    let fill = |out: &mut dyn Write| {
+        let mut out = io::BufWriter::with_capacity(1 << 16, out);
+        pieces.into_iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
+        out.flush()
+    };
+    let written = match fs::metadata(path) {
+        _ if is_stream(path) => fill(&mut io::stdout().lock()),
+        Ok(old) if !old.is_file() => fs::File::create(path).and_then(|mut device| fill(&mut device)),
+        old => replace(path, old.ok(), fill),
+    };
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::usage(format!("cannot write {}: {error}", path.display())))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes text to standard output.
+pub fn print(text: &str) -> Result<(), Failure> {
+    write(Path::new("-"), [text])
+}
+
+fn replace(
+    path: &Path,
+    old: Option<fs::Metadata>,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    // Through a symbolic link, the file that it names is the one to replace.
+    let path = if old.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+    let create = |name: &Path| fs::File::create_new(name);
+    let mut file = tempfile::Builder::new().prefix(".gmir").make_in(path.parent().unwrap_or(&path), create)?;
+    fill(file.as_file_mut())?;
+    if let Some(old) = old {
+        file.as_file().set_permissions(old.permissions())?;
+    }
+    file.persist(&path).map(drop).map_err(|error| error.error)
+}
