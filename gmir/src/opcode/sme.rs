@@ -1,7 +1,7 @@
-//! SME's and SVE's intrinsics and selected instructions.
+//! SME and SVE. Their intrinsics and instructions are rows of the legalizer's `sme.select`, not of this table.
 
 opcodes! {
     from super::amdgpu::END;
-    SmeLdr "llvm.aarch64.sme.ldr" "s32 a s32" EFFECTS;
-    SmeStr "llvm.aarch64.sme.str" "s32 a s32" EFFECTS;
+    // A machine instruction without side effects, known only by the name that it carries.
+    Selected "<selected>" "*" REMOVABLE;
 }
