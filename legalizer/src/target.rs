@@ -1,8 +1,12 @@
-//! Which machine a file, and each function in it, is for.
+//! The target of one function.
 
+use crate::catalog::{Catalog, Features};
+use crate::table::{Query, Verdict};
+use crate::{aarch64, amdgpu, sme};
 use gmir_ir::opcode::Types;
 use gmir_ir::semantics::FloatMode;
-use gmir_ir::{Dialect, Function, Layout, Module, Op};
+use gmir_ir::{Dialect, Op};
+use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
@@ -10,65 +14,102 @@ pub enum Arch {
     Amdgpu,
 }
 
-/// What the user said of the target. It overrides the file.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    pub triple: Option<String>,
-    pub cpu: Option<String>,
-    pub features: Option<String>,
-    pub dialect: Option<Dialect>,
+impl Arch {
+    pub fn catalog(self) -> &'static Catalog {
+        match self {
+            Arch::AArch64 => &aarch64::cpus::CATALOG,
+            Arch::Amdgpu => &amdgpu::cpus::CATALOG,
+        }
+    }
 }
 
-/// The target of a whole file.
-#[derive(Clone, Debug)]
-pub struct Machine {
-    pub arch: Arch,
-    pub triple: String,
-    pub dialect: Dialect,
+/// The systems whose conventions differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Os {
+    Darwin,
+    Windows,
+    AmdHsa,
+    /// Linux, bare metal and the rest.
+    Other,
 }
 
 /// The target of one function.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub arch: Arch,
+    pub os: Os,
     pub dialect: Dialect,
     pub mode: FloatMode,
-    fullfp16: bool,
+    pub cpu: &'static str,
+    /// The body runs, or may run, in SME's streaming mode.
+    pub is_streaming: bool,
+    pub(crate) features: Features,
 }
 
-impl Machine {
-    pub fn resolve(request: &Request, module: &Module<'_>) -> Result<Machine, String> {
-        let triple = request.triple.as_deref().or(module.ir.triple).ok_or("no target; pass --mtriple")?;
-        let arch = if triple.starts_with("amdgcn") { Arch::Amdgpu } else { Arch::AArch64 };
-        Ok(Machine { arch, triple: triple.to_owned(), dialect: request.dialect.unwrap_or(module.dialect) })
-    }
+type Test = fn(&Target) -> bool;
 
-    pub fn layout(&self) -> Layout {
-        if self.arch == Arch::Amdgpu { Layout::Amdgpu } else { Layout::AArch64 }
-    }
-
-    pub fn target(&self, module: &Module<'_>, function: &Function) -> Result<Target, String> {
-        let features = module.ir.definition(&function.name).and_then(|it| it.attribute("target-features"));
-        let fullfp16 = features.is_some_and(|features| features.contains("+fullfp16"));
-        Ok(Target { arch: self.arch, dialect: self.dialect, mode: FloatMode::default(), fullfp16 })
-    }
-}
+/// The names after `:on` that are not features.
+const PROPERTIES: [(&str, Test); 10] = [
+    ("aarch64", |target| target.arch == Arch::AArch64),
+    ("amdgpu", |target| target.arch == Arch::Amdgpu),
+    ("llvm19", |target| target.dialect == Dialect::Llvm19),
+    ("llvm22", |target| target.dialect == Dialect::Llvm22),
+    ("streaming", |target| target.is_streaming),
+    ("darwin", |target| target.os == Os::Darwin),
+    ("ieee", |target| target.mode.ieee),
+    ("dx10-clamp", |target| target.mode.dx10_clamp),
+    ("flush-f32", |target| target.mode.flush_f32),
+    ("flush-f64-f16", |target| target.mode.flush_f64_f16),
+];
 
 impl Target {
-    /// Tests a name that a rule may give after `:on`: an architecture, `llvm19` or `llvm22`, or a feature.
+    /// Tests a name that a rule may give after `:on`: an architecture, an LLVM, a mode or a feature.
     pub fn has(&self, name: &str) -> bool {
-        match name {
-            "aarch64" | "neon" => self.arch == Arch::AArch64,
-            "amdgpu" => self.arch == Arch::Amdgpu,
-            "llvm19" => self.dialect == Dialect::Llvm19,
-            "llvm22" => self.dialect == Dialect::Llvm22,
-            "fullfp16" => self.fullfp16,
-            _ => false,
+        match PROPERTIES.iter().find(|(known, _)| *known == name) {
+            Some((_, test)) => test(self),
+            None => self.arch.catalog().find(name).is_some_and(|feature| self.supports(feature)),
         }
     }
 
-    /// Whether LLVM's legalizer would leave this opcode alone at these types.
-    pub fn is_legal(&self, _op: Op, _types: Types) -> bool {
-        true
+    /// Whether [`Target::has`] can be true of this name on some target.
+    pub fn knows(name: &str) -> bool {
+        PROPERTIES.iter().any(|(known, _)| *known == name)
+            || [Arch::AArch64, Arch::Amdgpu].iter().any(|arch| arch.catalog().find(name).is_some())
+    }
+
+    /// [`Target::has`] in one instruction, for a constant from this architecture's catalog.
+    #[inline]
+    pub fn supports(&self, features: Features) -> bool {
+        self.features.contains(features)
+    }
+
+    /// Whether LLVM's legalizer would leave this opcode alone at these types, given constants where it wants them.
+    /// A target's own opcodes and intrinsics are legal at any type.
+    #[inline]
+    pub fn is_legal(&self, op: Op, types: Types) -> bool {
+        Query::new(self, op, types).verdict().is_legal()
+    }
+}
+
+impl Query<'_> {
+    /// Looks the instruction up in its target's table.
+    #[inline]
+    pub fn verdict(&self) -> Verdict {
+        match self.target.arch {
+            Arch::Amdgpu => amdgpu::verdict(self),
+            Arch::AArch64 if self.target.is_streaming => sme::verdict(self),
+            Arch::AArch64 => aarch64::verdict(self),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.arch, self.cpu) {
+            (Arch::Amdgpu, cpu) => f.write_str(cpu)?,
+            (Arch::AArch64, "generic") => f.write_str("AArch64")?,
+            (Arch::AArch64, cpu) => write!(f, "AArch64 ({cpu})")?,
+        }
+        f.write_str(if self.is_streaming { " in streaming mode" } else { "" })
     }
 }
