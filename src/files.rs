@@ -22,10 +22,10 @@ pub fn read(path: &Path) -> Result<String, Failure> {
 
 /// Writes `pieces` one after another. A file is replaced only once the new one is complete, and a reader that closes
 /// its pipe early is no error.
-pub fn write<'a>(path: &Path, pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+pub fn write(path: &Path, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
     let fill = |out: &mut dyn Write| {
         let mut out = io::BufWriter::with_capacity(1 << 16, out);
-        pieces.into_iter().try_for_each(|piece| out.write_all(piece.as_bytes()))?;
+        pieces.into_iter().try_for_each(|piece| out.write_all(piece.as_ref()))?;
         out.flush()
     };
     let written = match fs::metadata(path) {

@@ -2,13 +2,16 @@
 
 mod cc;
 mod check;
+mod combine;
 mod explore;
 mod failure;
 mod files;
+mod fixtures;
 mod proof;
 mod source;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use failure::{Outcome, Status};
 use std::process::ExitCode;
 
 #[global_allocator]
@@ -24,15 +27,40 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Combine(combine::Args),
     Explore(explore::Args),
     Check(check::Args),
     #[command(flatten)]
     Proof(proof::Command),
+    Test(fixtures::Args),
     Cc(cc::Args),
+    /// Prints the completion script for a shell
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    let mut script: Vec<u8> = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "gmir", &mut script);
+    files::write(std::path::Path::new("-"), [script]).map(|()| Status::Done)
 }
 
 fn main() -> ExitCode {
-    let outcome = match Cli::parse_from(source::with_long_flags(std::env::args_os())).command {
+    let cli = Cli::parse_from(source::with_long_flags(std::env::args_os()));
+    if matches!(&cli.command, Command::Combine(args) if args.verbose) {
+        tracing_subscriber::fmt()
+            .with_max_level(tracing::Level::DEBUG)
+            .with_writer(std::io::stderr)
+            .with_target(false)
+            .with_level(false)
+            .without_time()
+            .init();
+    }
+    let outcome = match cli.command {
+        Command::Combine(args) => combine::run(&args),
+        Command::Test(args) => fixtures::run(&args),
+        Command::Completions { shell } => completions(shell),
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),
         Command::Proof(command) => proof::run(&command),

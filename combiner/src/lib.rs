@@ -1,6 +1,149 @@
-//! Rewrites generic MIR on an e-graph and extracts the cheapest selectable code.
+//! Rewrites generic MIR on an e-graph and extracts the cheapest code that llc can select.
+//!
+//! ```
+//! use gmir_combiner::{Book, Combiner, Effort};
+//! use gmir_ir::Module;
+//! use gmir_legalizer::{Machine, Request};
+//!
+//! let module = Module::new(
+//!     "name: weave
+//! legalized: true
+//! body: |
+//!   bb.0:
+//!     %0:_(<4 x s32>) = COPY $q0
+//!     %1:_(<4 x s32>) = COPY $q1
+//!     %2:_(<4 x s32>) = G_SHUFFLE_VECTOR %0, %1, shufflemask(0, 4, undef, 5)
+//!     $q0 = COPY %2
+//! ",
+//! )?;
+//! let machine = Machine::resolve(&Request { triple: Some("aarch64".into()), ..Request::default() }, &module)?;
+//! let mut functions = module.functions(machine.layout())?;
+//! let target = machine.target(&module, &functions[0])?;
+//!
+//! Combiner::new(Book::builtin(), Effort::Fast).combine(&mut functions[0], &target)?;
+//! assert!(module.write(&functions).contains("%2:_(<4 x s32>) = G_ZIP1 %0, %1"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
-/// The built-in rule files, as group and text.
-pub fn rule_files() -> impl Iterator<Item = (&'static str, &'static str)> {
-    gmir_legalizer::RULE_FILES.iter().copied()
+mod aarch64;
+mod amdgpu;
+mod book;
+mod build;
+mod cost;
+pub mod explore;
+mod extract;
+pub mod facts;
+mod fold;
+mod graph;
+mod handback;
+mod lanes;
+mod matcher;
+mod node;
+mod place;
+mod rewrite;
+mod saturate;
+mod skeleton;
+mod sme;
+mod uses;
+
+pub use book::{Book, Procedure, all_procedures, rule_files};
+pub use graph::Reason;
+pub use handback::lost_state;
+
+use cost::Model;
+use extract::Extractor;
+use gmir_ir::semantics::Concrete;
+use gmir_ir::{Cfg, Error, Flags, Function};
+use gmir_legalizer::Target;
+use graph::Graph;
+use matcher::Matcher;
+use rewrite::{Log, Rewriter};
+use std::sync::{Arc, Mutex, PoisonError};
+use uses::Uses;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Effort {
+    /// Rewrites each node once, as it is inserted.
+    #[default]
+    Fast,
+    /// Goes on to a fixed point, or to a limit on work.
+    Saturate,
+}
+
+/// A rule book, compiled for each target as that turns up. Threads can share it.
+pub struct Combiner {
+    pub book: Book,
+    effort: Effort,
+    matchers: Mutex<Vec<(Target, Arc<Matcher>)>>,
+}
+
+/// Whether the combiner works on this function. One with register banks, or not in SSA form, passes through.
+pub fn is_combinable(function: &Function) -> bool {
+    function.is_ssa
+        && !function.blocks.is_empty()
+        && !["regBankSelected", "selected", "failedISel"].iter().any(|key| function.flag(key))
+}
+
+impl Combiner {
+    pub fn new(book: Book, effort: Effort) -> Combiner {
+        Combiner { book, effort, matchers: Mutex::new(Vec::new()) }
+    }
+
+    fn matcher(&self, target: &Target) -> Arc<Matcher> {
+        let mut matchers = self.matchers.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = matchers.iter().position(|(known, _)| known == target).unwrap_or_else(|| {
+            matchers.push((target.clone(), Arc::new(Matcher::new(&self.book, target, self.effort))));
+            matchers.len() - 1
+        });
+        Arc::clone(&matchers[index].1)
+    }
+
+    /// Rewrites a legal function, and returns the rules that fired, once for each time. After an error the function
+    /// is in no state to be written.
+    pub fn combine(&self, function: &mut Function, target: &Target) -> Result<Vec<Reason>, Error> {
+        let mut log = Log { book: &self.book, hits: Vec::new() };
+        if !is_combinable(function) {
+            return Ok(log.hits);
+        }
+        let cfg = Cfg::new(function);
+        let order = cfg.dominator_order();
+        let mut has_changed = Model::of(target) == Model::Amdgpu && amdgpu::prepare(function, &mut log);
+        let mut uses = Uses::new(function);
+        has_changed |= skeleton::before(function, &mut uses, target, &mut log);
+
+        let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
+        let mut rewriter =
+            Rewriter::new(Graph::new(target, function.vregs.len()), log, &matcher, &domain, function.layout);
+        let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
+        if self.effort == Effort::Saturate {
+            saturate::saturate(&mut rewriter);
+        }
+        let Rewriter { graph, mut log, .. } = rewriter;
+
+        let roots = values.iter().filter(|value| value.is_pure && value.is_root).filter_map(|value| value.node);
+        let mut extractor = Extractor::new(&graph, &cfg, roots.map(|node| graph.resolve(node)));
+        for _ in 0..if self.effort == Effort::Fast { 2 } else { 4 } {
+            if !extractor.improve() {
+                break;
+            }
+        }
+        has_changed |= place::place(function, &graph, &cfg, &order, &values, extractor.finish())?;
+
+        has_changed |= function.remove_dead_code();
+        let has_moved = skeleton::after(function, &cfg, target, &mut log);
+        let has_finished = match graph.model {
+            Model::Neon => false,
+            Model::Streaming => sme::finish(function, target, &mut log)?,
+            Model::Amdgpu => amdgpu::finish(function, target, &mut log)?,
+        };
+        if has_moved || has_finished {
+            function.remove_dead_code();
+            has_changed = true;
+        }
+        // A rewrite may have made these promises untrue, and LLVM hands over some that never held.
+        for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|_| has_changed) {
+            inst.set_flags(inst.flags() - Flags::POISON - Flags::LIVENESS);
+        }
+        Ok(log.hits)
+    }
 }

@@ -402,7 +402,11 @@ impl Function {
 
     /// The name of the opcode or intrinsic, known or not.
     pub fn name_of(&self, inst: &Inst) -> &str {
-        if inst.op == Op::Unknown || inst.op.is_carrier() { self.text(inst.name) } else { inst.op.name() }
+        if matches!(inst.op, Op::Unknown | Op::Selected) || inst.op.is_carrier() {
+            self.text(inst.name)
+        } else {
+            inst.op.name()
+        }
     }
 
     /// The types of some operands, with [`Llt::NONE`] for those that are not vregs.
@@ -417,6 +421,12 @@ impl Function {
             location.start += self.text(location).find("debug-location").unwrap_or(location.range().len()) as u32;
         }
         Origin { location, offset: inst.offset }
+    }
+
+    /// Whether a symbol or a section outside the function refers to this very instruction.
+    #[inline]
+    pub fn is_referred_to(&self, inst: &Inst) -> bool {
+        !inst.attachments.is_empty() && !self.text(inst.attachments).starts_with("debug-")
     }
 
     /// Whether the function uses the `i32` and `f32` types of the LLVMs after 22.

@@ -114,6 +114,16 @@ impl Function {
         all.next()?.filter(|_| all.next().is_none())
     }
 
+    /// The type in memory of a load or store. The usual spelling is read without parsing the rest.
+    #[inline]
+    pub fn access_type(&self, inst: &Inst) -> Option<Llt> {
+        let mut cursor = Cursor::new(&self.pool, inst.memory.range());
+        if cursor.eat_str("(load (") || cursor.eat_str("(store (") {
+            return cursor.llt(self.layout).ok().map(|(ty, _)| ty);
+        }
+        self.access(inst).map(|access| access.ty).filter(|ty| !ty.is_none())
+    }
+
     /// The text of a changed access, for [`Inst::with_memory`]. Its metadata spoke of the old access, and is left out.
     pub fn add_access(&mut self, access: &Access) -> Text {
         let mut text = format!("({}({})", self.text(access.prefix), access.ty);

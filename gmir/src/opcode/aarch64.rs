@@ -83,4 +83,22 @@ opcodes! {
     NeonUqXtn "llvm.aarch64.neon.uqxtn" "a = a.wide" LANES;
     NeonAddHn "llvm.aarch64.neon.addhn" "a = a.wide a.wide" LANES;
     NeonSubHn "llvm.aarch64.neon.subhn" "a = a.wide a.wide" LANES;
+
+    // Instructions for which llc has no pattern, and which gmir selects itself.
+    Bfm32 "BFMWri" "s32/gpr32 = s32/gpr32 s32/gpr32 # #" PURE;
+    Ubfm32 "UBFMWri" "s32/gpr32 = s32/gpr32 # #" PURE;
+    Sbfm32 "SBFMWri" "s32/gpr32 = s32/gpr32 # #" PURE;
+    Bfm64 "BFMXri" "s64/gpr64 = s64/gpr64 s64/gpr64 # #" PURE;
+    Ubfm64 "UBFMXri" "s64/gpr64 = s64/gpr64 # #" PURE;
+    Sbfm64 "SBFMXri" "s64/gpr64 = s64/gpr64 # #" PURE;
+    Bic4s "BICv4i32" "v4s32/fpr128 = v4s32/fpr128 # #" PURE;
+    Bic2s "BICv2i32" "v2s32/fpr64 = v2s32/fpr64 # #" PURE;
+    Bic8h "BICv8i16" "v8s16/fpr128 = v8s16/fpr128 # #" PURE;
+    Bic4h "BICv4i16" "v4s16/fpr64 = v4s16/fpr64 # #" PURE;
+    Orr4s "ORRv4i32" "v4s32/fpr128 = v4s32/fpr128 # #" PURE;
+    Orr2s "ORRv2i32" "v2s32/fpr64 = v2s32/fpr64 # #" PURE;
+    Orr8h "ORRv8i16" "v8s16/fpr128 = v8s16/fpr128 # #" PURE;
+    Orr4h "ORRv4i16" "v4s16/fpr64 = v4s16/fpr64 # #" PURE;
+    Umov32 "UMOVvi32" "s32/gpr32 = v4s32/fpr128 #" PURE;
+    Umov64 "UMOVvi64" "s64/gpr64 = v2s64/fpr128 #" PURE;
 }

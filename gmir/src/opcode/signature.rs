@@ -155,6 +155,8 @@ impl Slot {
 pub struct Signature {
     pub defs: SmallVec<[Slot; 1]>,
     pub operands: SmallVec<[Slot; 2]>,
+    /// How many operands are not values.
+    pub immediates: u8,
     pub repeats_def: bool,
     pub repeats_operand: bool,
     /// Further operands may follow, unchecked. With no slots at all, the defs are unchecked too.
@@ -188,6 +190,7 @@ impl Signature {
                 ),
             };
             let slot = Slot { kind, class };
+            signature.immediates += u8::from(slot.ty().is_none());
             if in_defs { signature.defs.push(slot) } else { signature.operands.push(slot) }
         }
         signature

@@ -91,6 +91,24 @@ pub(super) fn lane<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) 
     Some(bits.into())
 }
 
+/// Takes bits `r` to `s` of `x` to the bottom or, if `s < r`, bits 0 to `s` up to bit `width - r`. `around` gives the
+/// other bits, from the ones that extending the field's sign would set.
+fn bit_field_move<'d, D: Domain>(
+    x: Lane<'d, D>,
+    r: &Value<'d, D>,
+    s: &Value<'d, D>,
+    around: impl Fn(Term<'d, D>) -> Lane<'d, D>,
+) -> Lane<'d, D> {
+    let width = x.bits.width();
+    let fits = r.lanes[0].bits.below(width.into()) & s.lanes[0].bits.below(width.into());
+    let (r, s) = (r.lanes[0].bits.zext(width), s.lanes[0].bits.zext(width));
+    let moved = |bits: Term<'d, D>| s.less(r, false).select(bits << (r.like(width.into()) - r), bits >> r);
+    let field = moved(!(s.like(u128::MAX - 1) << s));
+    let above = !(field | (field - r.like(1)));
+    let rest = around((x.bits >> s).bit(0).sext(width) & above);
+    x.zip(rest, |x, rest| moved(x) & field | rest & !field).poison_if(!fits)
+}
+
 pub(super) fn evaluate<'d, D: Domain>(call: &Call<'d, D>, operands: &[Value<'d, D>]) -> Option<Value<'d, D>> {
     let (op, ty, width, count) = (call.op, call.ty, call.ty.bits(), call.ty.lanes() as usize);
     let poison = Lane::poison(call.domain, width);
@@ -140,6 +158,20 @@ pub(super) fn evaluate<'d, D: Domain>(call: &Call<'d, D>, operands: &[Value<'d, 
                 .map(|bits| bits.zext(2 * x.ty.bits()).zext(width));
             collect(&|i| Some(if i == 0 { sum } else { poison.bits.into() }))
         }
+        (Op::Bfm32 | Op::Bfm64, [old, x, r, s]) => {
+            collect(&|_| Some(bit_field_move(x.lanes[0], r, s, |_| old.lanes[0])))
+        }
+        (Op::Ubfm32 | Op::Ubfm64, [x, r, s]) => {
+            collect(&|_| Some(bit_field_move(x.lanes[0], r, s, |_| poison.bits.into())))
+        }
+        (Op::Sbfm32 | Op::Sbfm64, [x, r, s]) => collect(&|_| Some(bit_field_move(x.lanes[0], r, s, Lane::from))),
+        (_, [x, byte, shift]) if (Op::Bic4s..=Op::Orr4h).contains(&op) => {
+            let (byte, shift) = (byte.lanes[0].bits, shift.lanes[0].bits);
+            let (bits, fits) =
+                ((byte << shift).zext(width), byte.below(256) & (shift & !shift.like((width - 8).into())).is(0));
+            collect(&|i| Some(x.lanes[i].map(|x| if op < Op::Orr4s { x & !bits } else { x | bits }).poison_if(!fits)))
+        }
+        (Op::Umov32 | Op::Umov64, [x, index]) => collect(&|_| Some(Lane::pick(&x.lanes, index.lanes[0].bits, poison))),
         (Op::UDot | Op::SDot, [sums, x, y]) if ty.element() == Llt::S32 => {
             let (x, y) = (widened(&x.lanes, op == Op::SDot), widened(&y.lanes, op == Op::SDot));
             collect(&|i| {

@@ -2,6 +2,8 @@
 
 use hashbrown::HashMap;
 use memchr::memmem;
+use std::ops::Range;
+use std::sync::OnceLock;
 
 #[derive(Debug, Default)]
 pub struct EmbeddedIr<'a> {
@@ -11,6 +13,10 @@ pub struct EmbeddedIr<'a> {
     /// The `define` lines by name.
     definitions: HashMap<String, &'a str>,
     groups: HashMap<&'a str, &'a str>,
+    /// The lines of the variables and of the declared functions, and the module's flags. Few files need them.
+    others: OnceLock<HashMap<String, Range<usize>>>,
+    flags: OnceLock<Vec<String>>,
+    has_sme: OnceLock<bool>,
 }
 
 /// The first line of a function in the IR, with its attribute group.
@@ -34,7 +40,7 @@ fn lines_with<'a>(text: &'a str, keyword: &'static str) -> impl Iterator<Item = 
 fn global_name(line: &str) -> Option<String> {
     let rest = line.split_once('@')?.1;
     let Some(quoted) = rest.strip_prefix('"') else {
-        return Some(rest.split_once('(')?.0.trim_end().to_owned());
+        return Some(rest.split_once(['(', ' ', '='])?.0.to_owned());
     };
     let (mut rest, mut bytes) = (quoted.split_once('"')?.0, Vec::new());
     while let Some((plain, escaped)) = rest.split_once('\\') {
@@ -54,6 +60,7 @@ impl<'a> EmbeddedIr<'a> {
             triple: lines_with(text, "target triple").next().and_then(|line| line.split('"').nth(1)),
             definitions: lines_with(text, "define ").filter_map(|line| Some((global_name(line)?, line))).collect(),
             groups: lines_with(text, "attributes #").filter_map(group).collect(),
+            ..EmbeddedIr::default()
         }
     }
 
@@ -62,9 +69,54 @@ impl<'a> EmbeddedIr<'a> {
         self.definitions.get(name).map(|line| self.with_group(line))
     }
 
-    /// The functions that the IR only declares. Each call reads the IR again.
-    pub fn declarations(&self) -> impl Iterator<Item = (String, Definition<'a>)> {
-        lines_with(self.text, "declare ").filter_map(|line| Some((global_name(line)?, self.with_group(line))))
+    /// The line that defines or declares a function or a variable.
+    pub fn global(&self, name: &str) -> Option<&'a str> {
+        let index = || {
+            let lines = lines_with(self.text, "declare ").chain(lines_with(self.text, "@"));
+            lines.filter_map(|line| Some((global_name(line)?, self.range_of(line)))).collect()
+        };
+        self.definitions
+            .get(name)
+            .copied()
+            .or_else(|| Some(&self.text[self.others.get_or_init(index).get(name)?.clone()]))
+    }
+
+    fn range_of(&self, line: &str) -> Range<usize> {
+        let start = line.as_ptr() as usize - self.text.as_ptr() as usize;
+        start..start + line.len()
+    }
+
+    /// A function that the IR defines or declares.
+    pub fn function(&self, name: &str) -> Option<Definition<'a>> {
+        self.global(name).filter(|line| !line.starts_with('@')).map(|line| self.with_group(line))
+    }
+
+    /// A function's text, from its `define` up to its closing brace.
+    pub fn body(&self, name: &str) -> Option<&'a str> {
+        let first = *self.definitions.get(name)?;
+        let rest = &self.text[self.range_of(first).start..];
+        let is_last = |line: &str| line.trim() == "}" || first.ends_with('}');
+        let mut length = 0;
+        rest.split_inclusive('\n').inspect(|line| length += line.len()).find(|line| is_last(line))?;
+        Some(&rest[..length])
+    }
+
+    pub fn has_module_flag(&self, name: &str) -> bool {
+        let names = || {
+            let starts = memmem::find_iter(self.text.as_bytes(), "= !{i32 ");
+            starts.filter_map(|at| self.text[at..].lines().next()?.split('"').nth(1)).map(str::to_owned).collect()
+        };
+        self.flags.get_or_init(names).iter().any(|flag| flag == name)
+    }
+
+    /// Whether anything in the IR speaks of SME or of scalable vectors. The first call reads it all.
+    pub fn has_sme(&self) -> bool {
+        let search = || {
+            ["\"aarch64_", "vscale", "llvm.aarch64.sme"]
+                .iter()
+                .any(|word| memmem::find(self.text.as_bytes(), word.as_bytes()).is_some())
+        };
+        *self.has_sme.get_or_init(search)
     }
 
     /// The text of the attribute group `#N`.
@@ -72,8 +124,10 @@ impl<'a> EmbeddedIr<'a> {
         self.groups.get(id).copied()
     }
 
-    fn with_group(&self, line: &'a str) -> Definition<'a> {
-        let group = line.rsplit([' ', ')', '{']).find_map(|word| self.group(word.starts_with('#').then_some(word)?));
+    /// A `define`, `declare` or `call` line with the attribute group that it names.
+    pub fn with_group(&self, line: &'a str) -> Definition<'a> {
+        let group =
+            line.rsplit([' ', ')', '{', ',']).find_map(|word| self.group(word.starts_with('#').then_some(word)?));
         Definition { line, group: group.unwrap_or("") }
     }
 }

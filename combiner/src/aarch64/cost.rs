@@ -1,0 +1,232 @@
+//! What llc selects for each node on AArch64. The shapes that it selects as a whole are in rules/aarch64/tiles.rules.
+
+use super::immediates::{integer_moves, is_arithmetic, is_logical, is_offset, is_small_float, vector_moves};
+use crate::cost::{ONE, Price};
+use crate::graph::Graph;
+use crate::node::Node;
+use crate::uses::Usage;
+use egg::Id;
+use gmir_ir::predicate::{EQUAL, GREATER, INTEGER, LESS, SIGNED};
+use gmir_ir::{Dialect, Llt, Op, Traits, signed};
+
+const SINGLE: Price = Price::of(ONE);
+/// A multiply is slower than the shift or add that can sometimes replace it.
+const MULTIPLY: Price = Price::of(ONE + 10);
+
+/// A 64-bit or 128-bit vector of whole bytes.
+pub(super) fn is_neon(ty: Llt) -> bool {
+    ty.is_vector() && matches!(ty.size(), 64 | 128) && matches!(ty.bits(), 8 | 16 | 32 | 64)
+}
+
+fn only_if(is_selectable: bool, price: Price) -> Price {
+    if is_selectable { price } else { Price::Illegal }
+}
+
+/// Whether regbankselect will keep this scalar in a vector register. A load goes to the bank that its users want.
+pub(super) fn is_in_fpr(graph: &Graph<'_>, class: Id) -> bool {
+    let (node, leaf) = (graph.node(class), graph.leaf_kind(class));
+    match (node.op, leaf.op) {
+        _ if node.ty.is_vector() || node.ty.bits() > 64 => true,
+        (_, Some(Op::Copy)) => leaf.register.is_some_and(|(letter, _)| !matches!(letter, b'w' | b'x')),
+        (_, Some(Op::Load | Op::Phi)) | (Op::Select, _) => {
+            graph.class(class).usage.intersects(Usage::FLOAT | Usage::ELEMENT)
+        }
+        (Op::ExtractElt | Op::Piece, _) | (_, Some(Op::Intrinsic)) => true,
+        (op, _) => op.is(Traits::FLOAT_OUT) || (Op::ReduceAdd..=Op::ReduceUMin).contains(&op),
+    }
+}
+
+#[inline]
+pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+    let ty = node.ty;
+    match node.op {
+        Op::Constant if ty.is_vector() => only_if(is_neon(ty), Price::of(ONE * vector_moves(node.bits(), ty.size()))),
+        Op::Constant => {
+            only_if(matches!(ty.bits(), 8 | 16 | 32 | 64), Price::of(ONE * integer_moves(node.bits(), ty.bits())))
+        }
+        Op::FConstant if ty.bits() == 16 && !graph.target.has("fullfp16") => Price::of(2 * ONE),
+        Op::FConstant => {
+            Price::of(if node.bits() == 0 || is_small_float(node.bits() as u64, ty.bits()) { ONE } else { 2 * ONE })
+        }
+        Op::Undef | Op::Freeze => {
+            only_if(is_neon(ty) || !ty.is_vector() && matches!(ty.bits(), 8 | 16 | 32 | 64), Price::FREE)
+        }
+        op if op.is_intrinsic() || op.is_selected() || op >= Op::Adrp => target_opcode(graph, node),
+        _ if !graph.is_legal(node) => unusual(graph, node),
+        _ if ty.is_vector() => vector(graph, node),
+        _ => scalar(graph, node, usage),
+    }
+}
+
+/// What the legalizer would change, but the selector takes or the lowerings here can handle.
+fn unusual(graph: &Graph<'_>, node: &Node) -> Price {
+    match node.op {
+        Op::Piece | Op::InsertElt | Op::Shuffle | Op::Bitcast if is_neon(node.ty) && is_neon(graph.ty(node.arg(0))) => {
+            vector(graph, node)
+        }
+        _ => Price::Illegal,
+    }
+}
+
+#[inline]
+fn scalar(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+    let bits = node.ty.bits();
+    let fits = |index: usize, test: &dyn Fn(u128) -> bool| graph.splat(node.arg(index)).is_some_and(test);
+    let from = || graph.ty(node.arg(0));
+    match node.op {
+        Op::PtrAdd if usage.is_only(Usage::ADDRESS) => Price::FREE
+            .folding(1, fits(1, &|offset| usage.access_sizes().all(|bytes| is_offset(signed(offset, 64), bytes)))),
+        Op::Add | Op::Sub | Op::PtrAdd => SINGLE.folding(1, fits(1, &|value| is_arithmetic(value, bits))),
+        Op::And | Op::Or | Op::Xor | Op::PtrMask => {
+            SINGLE.folding(1, fits(1, &|value| is_logical(value, bits) || value == node.ty.mask()))
+        }
+        Op::Shl | Op::LShr | Op::AShr | Op::RotR => SINGLE.folding(1, fits(1, &|_| true)),
+        Op::FShr => only_if(fits(2, &|amount| amount < bits.into()), SINGLE.folding(2, true)),
+        Op::Ubfx | Op::Sbfx => {
+            only_if(fits(1, &|_| true) && fits(2, &|_| true), SINGLE.folding(1, true).folding(2, true))
+        }
+        Op::RotL | Op::FShl => Price::Illegal,
+        Op::Mul | Op::UMulH | Op::SMulH | Op::FMul | Op::Fma => MULTIPLY,
+        Op::ICmp => compare(graph, node, usage),
+        Op::FCmp => {
+            let tests = if matches!(node.imm(0), 6 | 9) { 2 } else { 1 };
+            let cost = if usage.is_only(Usage::BRANCH | Usage::CONDITION) { tests } else { 1 + tests };
+            only_if(!matches!(node.imm(0), 0 | 15), Price::of(cost * ONE).folding(1, fits(1, &|value| value == 0)))
+        }
+        Op::Select => {
+            let is_compare = matches!(graph.node(node.arg(0)).op, Op::ICmp | Op::FCmp);
+            let is_free = |index: usize| {
+                graph.node(node.arg(index)).op == Op::Constant
+                    && fits(index, &|value| value == 1 || value == node.ty.mask())
+            };
+            Price::of(if is_compare { ONE } else { 2 * ONE })
+                .folding(2, is_free(2))
+                .folding(1, is_free(1) && !is_free(2))
+        }
+        Op::Trunc | Op::AnyExt | Op::PtrToInt | Op::IntToPtr | Op::Bitcast => Price::of(1),
+        // Writing a 32-bit register clears the upper half; a copy or a phi is no such write.
+        Op::ZExt if from() == Llt::S32 => {
+            let source = graph.node(node.arg(0));
+            let is_written = !matches!(source.op, Op::Trunc | Op::Copy | Op::Bitcast)
+                || graph.leaf_kind(node.arg(0)).op.is_some_and(|op| op.is(Traits::LOAD));
+            Price::of(if is_written { 2 } else { ONE })
+        }
+        Op::ExtractElt => match graph.splat(node.arg(1)) {
+            Some(0) if usage.is_only(Usage::FLOAT | Usage::ELEMENT | Usage::STORED) => Price::of(1).folding(1, true),
+            Some(_) => SINGLE.folding(1, true),
+            None => Price::NeedsLowering,
+        },
+        Op::Piece if from().is_vector() => Price::of(if node.imm(0) == 0 { ONE / 2 } else { ONE + ONE / 2 }),
+        Op::SextInReg if bits < 32 => Price::Illegal,
+        _ => SINGLE,
+    }
+}
+
+#[inline]
+fn compare(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+    let (ty, predicate, constant) = (graph.ty(node.arg(0)), node.imm(0), graph.splat(node.arg(1)));
+    // A branch tests for zero, or one bit, by itself.
+    let is_in_branch = usage.is_only(Usage::BRANCH)
+        && match constant {
+            Some(0) => [EQUAL, LESS | GREATER, SIGNED | LESS, SIGNED | GREATER | EQUAL].contains(&predicate),
+            Some(value) => value == ty.mask() && predicate == SIGNED | GREATER,
+            None => false,
+        };
+    let cost = if usage.is_only(Usage::BRANCH | Usage::CONDITION) { u16::from(!is_in_branch) } else { 2 };
+    let is_named = INTEGER.get(predicate as usize).is_some_and(|name| !name.is_empty());
+    only_if(
+        is_named,
+        Price::of(cost * ONE + 1).folding(1, constant.is_some_and(|value| is_arithmetic(value, ty.bits()))),
+    )
+}
+
+fn vector(graph: &Graph<'_>, node: &Node) -> Price {
+    let (ty, from) = (node.ty, graph.operands(node).first().map_or(Llt::NONE, |first| graph.ty(*first)));
+    let is_zero = |index: usize| graph.constant(node.arg(index)) == Some(0);
+    match node.op {
+        Op::Bitcast | Op::PtrToInt | Op::IntToPtr => Price::of(if is_in_fpr(graph, node.arg(0)) { 0 } else { ONE }),
+        _ if !is_neon(ty) => Price::Illegal,
+        Op::Shuffle if is_neon(from) => Price::NeedsLowering,
+        Op::Shuffle | Op::Select => Price::Illegal,
+        Op::FCmp | Op::SextInReg => Price::NeedsLowering,
+        Op::Mul if ty.bits() == 64 => Price::NeedsLowering,
+        Op::Mul | Op::FMul | Op::Fma => MULTIPLY,
+        Op::ICmp if node.imm(0) == LESS | GREATER => Price::NeedsLowering,
+        Op::ICmp if INTEGER.get(node.imm(0) as usize).is_none_or(|name| name.is_empty()) => Price::Illegal,
+        Op::ICmp => SINGLE.folding(1, is_zero(1) && (node.imm(0) == EQUAL || node.imm(0) & SIGNED != 0)),
+        Op::Xor => SINGLE.folding(1, graph.splat(node.arg(1)) == Some(ty.mask())),
+        Op::Sub => SINGLE.folding(0, is_zero(0)),
+        Op::Shl => SINGLE.folding(1, graph.index(node.arg(1), ty.bits()).is_some()),
+        // NEON shifts right by a register only as a left shift by its negation.
+        Op::LShr | Op::AShr => Price::of(2 * ONE),
+        Op::BuildVector => Price::of(ty.lanes() as u16 * (ONE + ONE / 2)),
+        Op::InsertElt => match graph.splat(node.arg(2)) {
+            None => Price::NeedsLowering,
+            Some(0) if graph.is_undef(node.arg(0)) && is_in_fpr(graph, node.arg(1)) => Price::of(1).folding(2, true),
+            Some(_) => Price::of(ONE + graph.overwrite_cost(node.arg(0))).folding(2, true),
+        },
+        Op::Concat if graph.operands(node).len() != 2 => Price::Illegal,
+        Op::Concat if graph.is_undef(node.arg(1)) => Price::FREE,
+        // An instruction on 64-bit vectors clears the upper half.
+        Op::Concat if is_zero(1) => {
+            let is_written = !matches!(graph.node(node.arg(0)).op, Op::Copy | Op::Piece | Op::InsertElt | Op::Freeze);
+            Price::of(if is_written { 1 } else { ONE }).folding(1, true)
+        }
+        Op::Piece if from.size() != 2 * ty.size() || from.bits() != ty.bits() => Price::Illegal,
+        Op::Piece => Price::of(if node.imm(0) == 0 { 0 } else { ONE }),
+        _ => SINGLE,
+    }
+}
+
+impl Graph<'_> {
+    /// An instruction that overwrites an operand needs a move if that operand stays live.
+    fn overwrite_cost(&self, class: Id) -> u16 {
+        if self.outlives_cursor(class) && !self.node(class).is_constant() && !self.is_undef(class) {
+            ONE * 9 / 10
+        } else {
+            0
+        }
+    }
+}
+
+/// AArch64's own opcodes, the NEON intrinsics, and instructions that gmir selects itself.
+fn target_opcode(graph: &Graph<'_>, node: &Node) -> Price {
+    let (op, ty) = (node.op, node.ty);
+    let from = graph.operands(node).first().map_or(Llt::NONE, |first| graph.ty(*first));
+    let is_19 = graph.target.dialect == Dialect::Llvm19;
+    let is_zero = |index: usize| graph.constant(node.arg(index)) == Some(0);
+    let has_floats = from == ty && (ty.bits() >= 32 || ty.bits() == 16 && graph.target.has("fullfp16"));
+    if op.is_selected() {
+        let overwrites = matches!(op, Op::Bfm32 | Op::Bfm64) || (Op::Bic4s..=Op::Orr4h).contains(&op);
+        return Price::of(ONE + 1 + if overwrites { graph.overwrite_cost(node.arg(0)) } else { 0 });
+    } else if !is_neon(ty) || (ty.has_pointers() && op != Op::Dup) {
+        return Price::Illegal;
+    }
+    match op {
+        Op::Dup => {
+            only_if(!from.is_vector() && (from.bits() == ty.bits() || from == Llt::S32 && ty.bits() < 32), SINGLE)
+        }
+        Op::DupLane8 | Op::DupLane16 | Op::DupLane32 | Op::DupLane64 => {
+            only_if(from.size() == 128, SINGLE.folding(1, true))
+        }
+        Op::Ext => SINGLE.folding(2, true),
+        Op::FCmEq | Op::FCmGe | Op::FCmGt => only_if(
+            has_floats,
+            SINGLE.folding(1, !is_19 && is_zero(1)).folding(0, !is_19 && op != Op::FCmEq && is_zero(0)),
+        ),
+        Op::FCmEqZ | Op::FCmGeZ | Op::FCmGtZ | Op::FCmLeZ | Op::FCmLtZ => only_if(has_floats && is_19, SINGLE),
+        Op::VAShr | Op::VLShr | Op::SRShr | Op::URShr => only_if(!is_19, SINGLE),
+        Op::VAShr19 | Op::VLShr19 => only_if(is_19, SINGLE.folding(1, true)),
+        Op::Sli | Op::Sri => only_if(!is_19, Price::of(ONE + graph.overwrite_cost(node.arg(0)))),
+        Op::UMull | Op::SMull => only_if(ty.size() == 128 && ty.bits() > 8, MULTIPLY),
+        Op::UAddLp | Op::SAddLp => only_if(is_neon(from), SINGLE),
+        // The two tables must be in adjacent registers.
+        Op::Tbl2 => Price::of(2 * ONE),
+        Op::Rshrn | Op::NeonAddHn | Op::NeonSubHn | Op::NeonSqXtn | Op::NeonSqXtun | Op::NeonUqXtn => {
+            only_if(from.size() == 128, SINGLE)
+        }
+        Op::UHSub | Op::SHSub => only_if(ty.bits() < 64, SINGLE),
+        _ if (Op::NeonUHAdd..=Op::NeonSqDMulH).contains(&op) => only_if(ty.bits() < 64, SINGLE),
+        _ => SINGLE,
+    }
+}

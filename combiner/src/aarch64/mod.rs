@@ -1,0 +1,14 @@
+//! AArch64 with NEON: costs, the lane planner and the rule files.
+
+mod cost;
+mod immediates;
+mod permutes;
+mod planner;
+mod search;
+
+pub(crate) use cost::price;
+pub(crate) use immediates::hint;
+pub(crate) use planner::{PROCEDURES, plan};
+
+pub(crate) const RULE_FILES: &[(&str, &str)] =
+    crate::book::embed!["aarch64/scalar", "aarch64/compares", "aarch64/neon", "aarch64/tiles"];

@@ -1,0 +1,485 @@
+//! Finds the shortest sequence of NEON instructions that gives a map of bytes.
+//!
+//! Short sequences are searched exhaustively, backward from the result. Longer ones come from a few strategies: a
+//! base with lanes inserted, a repeated pattern, a mask, a blend of two parts, and a table lookup.
+
+use super::immediates::{integer_moves, shifted_byte, vector_moves};
+use super::permutes::{ANY, CONSTANTS, Map, PERMUTES, ZERO, bytes_where, granule, lane_start, only, source_of, unify};
+use smallvec::SmallVec;
+
+/// Costs here are quarters of an instruction, so that a constant that a loop hoists can count for less.
+pub const STEP: u32 = 4;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Input {
+    /// A scalar in a general register, which costs a move to bring over.
+    pub in_gpr: bool,
+    pub is_scalar: bool,
+    /// Something later reads it, so overwriting it costs a move.
+    pub is_needed_later: bool,
+    /// It arrives in a fixed register, and whether the result must leave in that one.
+    pub register: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Problem {
+    pub map: Map,
+    pub inputs: SmallVec<[Input; 4]>,
+    /// The bytes of source [`CONSTANTS`].
+    pub constants: [u8; 16],
+    pub in_loop: bool,
+}
+
+/// A lane put into a vector: its width in bytes, its first byte there, and the code of its first byte.
+#[derive(Clone, Copy, Debug)]
+pub struct Patch {
+    pub width: u8,
+    pub at: u8,
+    pub from: u8,
+}
+
+type Patches = SmallVec<[Patch; 8]>;
+
+#[derive(Clone, Debug)]
+pub enum Plan {
+    Any,
+    Input(u8),
+    Constant(u128),
+    /// An index into the permutes. With one operand plan, both operands are that one.
+    Permute(u8, Vec<Plan>),
+    /// One lane of the plan's result, in every lane of `size` bytes.
+    Repeat {
+        from: Box<Plan>,
+        width: u8,
+        lane: u8,
+        size: u8,
+    },
+    Insert(Box<Plan>, Patches),
+    /// The low half, with the high half cleared.
+    Low(Box<Plan>),
+    And(Box<Plan>, u128),
+    /// The first where the mask is set, else the second.
+    Blend(Box<[Plan; 2]>, u128),
+    Table(Vec<Plan>, Map),
+}
+
+/// The best plan so far, and the most that a better one may cost.
+struct Best {
+    plan: Option<(u32, Plan)>,
+    budget: u32,
+}
+
+impl Best {
+    fn offer(&mut self, cost: u32, plan: impl FnOnce() -> Plan) {
+        if cost <= self.budget && self.plan.as_ref().is_none_or(|(old, _)| cost < *old) {
+            (self.plan, self.budget) = (Some((cost, plan())), cost.saturating_sub(1));
+        }
+    }
+
+    /// What is left for the operands of something that itself costs `cost`.
+    fn after(&self, cost: u32) -> Option<u32> {
+        self.budget.checked_sub(cost)
+    }
+}
+
+/// How far one search may go.
+#[derive(Clone, Copy)]
+struct Reach {
+    /// How many permutes deep, and how many strategies deep.
+    permutes: u32,
+    strategies: u32,
+    /// Its last instruction writes the result's register.
+    is_last: bool,
+}
+
+fn set_bits(mut set: u128) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (set != 0).then_some(set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        bit
+    })
+}
+
+fn identity(source: u8) -> Map {
+    std::array::from_fn(|index| 16 * source + index as u8)
+}
+
+/// One bit for each input that the map reads.
+#[inline]
+fn inputs_of(map: &Map) -> u16 {
+    map.iter().fold(0, |set, code| set | 1 << source_of(*code)) & ((1 << CONSTANTS) - 1)
+}
+
+/// The bytes that are specified, with the rest filled in so that the two halves agree where they can.
+fn filled(bytes: [Option<u8>; 16]) -> u128 {
+    let fill = |period: usize| -> Option<u128> {
+        let mut pattern = [None; 16];
+        for (index, byte) in bytes.iter().enumerate().filter(|(_, byte)| byte.is_some()) {
+            (pattern[index % period].get_or_insert(*byte) == byte).then_some(())?;
+        }
+        Some(u128::from_le_bytes(std::array::from_fn(|index| pattern[index % period].flatten().unwrap_or(0))))
+    };
+    [1, 2, 4, 8, 16].into_iter().find_map(fill).unwrap_or(0)
+}
+
+impl Problem {
+    /// The cheapest plan found, and its cost.
+    pub fn solve(&self) -> Option<(u32, Plan)> {
+        let lanes = (16 - bytes_where(&self.map, |code| code != ANY).leading_zeros()).next_multiple_of(8)
+            / u32::from(granule(&self.map));
+        self.best(
+            &self.map,
+            40 * STEP,
+            Reach { permutes: if lanes <= 4 { 3 } else { 2 }, strategies: 3, is_last: true },
+        )
+    }
+
+    fn constant_cost(&self, moves: u16) -> u32 {
+        u32::from(moves) * if self.in_loop { STEP / 2 } else { STEP }
+    }
+
+    pub fn constant_byte(&self, code: u8) -> Option<u8> {
+        match code {
+            ANY => None,
+            ZERO => Some(0),
+            _ => Some(self.constants[code as usize % 16]),
+        }
+    }
+
+    /// A mask that is set at `ones` and clear at `zeros`, and its cost.
+    fn mask(&self, ones: u16, zeros: u16) -> (u32, u128) {
+        let mask = filled(std::array::from_fn(|index| {
+            ((ones | zeros) >> index & 1 != 0).then(|| 0xff * (ones >> index & 1) as u8)
+        }));
+        (self.constant_cost(vector_moves(mask, 128)), mask)
+    }
+
+    fn best(&self, map: &Map, budget: u32, reach: Reach) -> Option<(u32, Plan)> {
+        let mut best = Best { plan: None, budget };
+        let inputs = inputs_of(map);
+        let has_constants = map.iter().any(|code| source_of(*code) == CONSTANTS);
+        if inputs == 0 {
+            if *map == [ANY; 16] {
+                return Some((0, Plan::Any));
+            }
+            let value = filled(map.map(|code| self.constant_byte(code)));
+            best.offer(self.constant_cost(vector_moves(value, 128)), || Plan::Constant(value));
+            return best.plan;
+        }
+        let first = inputs.trailing_zeros() as u8;
+        if inputs.is_power_of_two() && unify(map, &identity(first)).is_some() {
+            best.offer(if self.inputs[first as usize].in_gpr { STEP } else { 0 }, || Plan::Input(first));
+            return best.plan;
+        }
+        // Each input after the first takes an instruction, and so does a first one that is in a general register.
+        let all_in_gprs = set_bits(inputs.into()).all(|input| self.inputs[input].in_gpr);
+        let least = STEP * (inputs.count_ones() - 1 + u32::from(all_in_gprs || has_constants)).max(1);
+        if least > budget {
+            return None;
+        }
+        let inner = Reach { is_last: false, ..reach };
+        self.repeat(map, inner, &mut best);
+        if least == STEP && best.plan.is_none() {
+            self.permute(map, Reach { permutes: reach.permutes.min(1), ..inner }, &mut best);
+        }
+        if best.budget >= least {
+            self.insert(map, inputs, reach, &mut best);
+        }
+        if reach.strategies > 0 && best.budget >= least.max(2 * STEP) {
+            self.strategies(
+                map,
+                inputs,
+                Reach { permutes: reach.permutes.min(2), strategies: reach.strategies - 1, ..inner },
+                &mut best,
+            );
+        }
+        for permutes in 2..=reach.permutes {
+            if best.budget >= least.max(permutes * STEP) {
+                self.permute(map, Reach { permutes, strategies: 0, ..inner }, &mut best);
+            }
+        }
+        best.plan
+    }
+
+    /// Tries each permute as the last instruction.
+    fn permute(&self, map: &Map, reach: Reach, best: &mut Best) {
+        let table = &*PERMUTES;
+        let is_last_level = reach.permutes <= 1 || best.budget < 2 * STEP;
+        let has_zeros = map.contains(&ZERO);
+        let mut candidates =
+            table.keeping[granule(map).ilog2() as usize] & if has_zeros { u128::MAX } else { !table.zeroing };
+        for (index, &code) in map.iter().enumerate().filter(|(_, code)| **code != ANY) {
+            candidates &= match code {
+                ZERO if is_last_level => table.clearing[index],
+                ZERO => u128::MAX,
+                _ if is_last_level => table.taking[index][code as usize % 16],
+                _ => !table.clearing[index],
+            };
+        }
+        let below = Reach { permutes: reach.permutes.saturating_sub(1), ..reach };
+        let limit = if is_last_level { 0 } else { (reach.permutes - u32::from(reach.permutes > 2)) * STEP };
+        for index in set_bits(candidates).take_while(|_| reach.permutes > 0) {
+            let Some(budget) = best.after(STEP).map(|budget| budget.min(limit)) else { return };
+            let [left, right] = table.all[index].operands_for(map);
+            if let Some((cost, plan)) = unify(&left, &right).and_then(|both| self.best(&both, budget, below)) {
+                best.offer(STEP + cost, || Plan::Permute(index as u8, vec![plan]));
+            } else if right != [ANY; 16]
+                && let Some((left_cost, left)) = self.best(&left, budget, below)
+                && let Some((right_cost, right)) = self.best(&right, budget - left_cost, below)
+            {
+                best.offer(STEP + left_cost + right_cost, || Plan::Permute(index as u8, vec![left, right]));
+            }
+        }
+    }
+
+    /// A map that repeats is one lane, duplicated.
+    fn repeat(&self, map: &Map, reach: Reach, best: &mut Best) {
+        let size: u8 = if map[8..].iter().all(|code| *code >= ZERO) { 8 } else { 16 };
+        for width in [1, 2, 4, 8].into_iter().filter(|width| *width < size) {
+            let mut pattern = [ANY; 8];
+            let repeats = (0..size).all(|index| {
+                let (slot, code) = (&mut pattern[(index & (width - 1)) as usize], map[index as usize]);
+                let fits = *slot == ANY || code == ANY || *slot == code;
+                *slot = code.min(*slot);
+                fits
+            });
+            let is_repeated = || {
+                map[..size as usize].chunks(width as usize).filter(|lane| lane.iter().any(|code| *code != ANY)).count()
+                    > 1
+            };
+            let Some(&first) = pattern.iter().find(|code| source_of(**code) < CONSTANTS).filter(|_| repeats) else {
+                continue;
+            };
+            let is_whole = lane_start(&pattern[..width as usize]).is_some();
+            if !is_whole && !is_repeated() {
+                continue;
+            }
+            for lane in [first % 16 / width, 0] {
+                let mut one = [ANY; 16];
+                one[(lane * width) as usize..][..width as usize].copy_from_slice(&pattern[..width as usize]);
+                let found = match best.after(STEP) {
+                    // `dup` reads a general register as well as a lane.
+                    Some(_) if is_whole && lane == 0 && first % 16 < width => Some((0, Plan::Input(source_of(first)))),
+                    Some(budget) => {
+                        self.best(&one, budget, Reach { permutes: reach.permutes.saturating_sub(1), ..reach })
+                    }
+                    None => return,
+                };
+                if let Some((cost, plan)) = found {
+                    best.offer(STEP + cost, || Plan::Repeat { from: Box::new(plan), width, lane, size });
+                }
+                if lane == 0 {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// The inserts that turn `base` into `map` within `width` bytes from `at`, widest first, and their cost.
+    fn patch(&self, map: &Map, base: &Map, at: u8, width: u8, patches: &mut Patches) -> u32 {
+        let range = at as usize..(at + width) as usize;
+        if range.clone().all(|index| map[index] == ANY || map[index] == base[index]) {
+            return 0;
+        }
+        let Some(from) = lane_start(&map[range.clone()]).filter(|_| width <= 8) else {
+            return self.patch(map, base, at, width / 2, patches)
+                + self.patch(map, base, at + width / 2, width / 2, patches);
+        };
+        // A narrower lane will do if the rest is unspecified; it may be all that a scalar has.
+        let is_open = |half: u8| map[(at + half) as usize..][..width as usize / 2].iter().all(|code| *code == ANY);
+        if width > 1 && (is_open(0) || is_open(width / 2)) {
+            return self.patch(map, base, at, width / 2, patches)
+                + self.patch(map, base, at + width / 2, width / 2, patches);
+        }
+        patches.push(Patch { width, at, from });
+        STEP + match source_of(from) {
+            CONSTANTS => {
+                let value = map[range]
+                    .iter()
+                    .rev()
+                    .fold(0, |high, code| high << 8 | u128::from(self.constant_byte(*code).unwrap_or(0)));
+                self.constant_cost(integer_moves(value, 8 * u32::from(width)))
+            }
+            input if from != ZERO && from % 16 != 0 && self.inputs[input as usize].in_gpr => STEP,
+            _ => 0,
+        }
+    }
+
+    /// Inserts lanes into a base that costs `cost` and holds `contents`. `input` is the base, if it is one as it stands.
+    fn insert_into(
+        &self,
+        map: &Map,
+        (cost, contents, input): (u32, &Map, Option<u8>),
+        is_last: bool,
+        best: &mut Best,
+        base: impl FnOnce() -> Plan,
+    ) {
+        if cost + STEP > best.budget {
+            return;
+        }
+        let mut patches = Patches::new();
+        let cost = cost + self.patch(map, contents, 0, 16, &mut patches);
+        let reads_overwritten = |patches: &Patches| {
+            patches.iter().enumerate().any(|(index, late)| {
+                let overlaps =
+                    |early: &Patch| early.at < late.from % 16 + late.width && late.from % 16 < early.at + early.width;
+                Some(source_of(late.from)) == input && patches[..index].iter().any(overlaps)
+            })
+        };
+        if reads_overwritten(&patches) {
+            patches.reverse();
+        }
+        let of = |source: u8| self.inputs.get(source as usize).copied().unwrap_or_default();
+        let needs_copy = input.is_some_and(|input| of(input).is_needed_later) || reads_overwritten(&patches);
+        // The result's register is not free to build in while an input that arrived there is still to be read.
+        let is_misplaced = input.is_some_and(|input| of(input).register == Some(false))
+            || patches
+                .iter()
+                .any(|patch| Some(source_of(patch.from)) != input && of(source_of(patch.from)).register == Some(true));
+        if !patches.is_empty() {
+            best.offer(cost + STEP * u32::from(needs_copy || (is_last && is_misplaced)), || {
+                Plan::Insert(Box::new(base()), patches)
+            });
+        }
+    }
+
+    fn insert(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
+        let inputs = || set_bits(inputs.into()).map(|input| input as u8);
+        for input in inputs().filter(|input| (0..16).any(|index| map[index] == 16 * input + index as u8)) {
+            let in_gpr = self.inputs[input as usize].in_gpr;
+            let base = (if in_gpr { STEP } else { 0 }, &identity(input), Some(input).filter(|_| !in_gpr));
+            self.insert_into(map, base, reach.is_last, best, || Plan::Input(input));
+        }
+        self.insert_into(map, (0, &[ANY; 16], None), reach.is_last, best, || Plan::Any);
+        let constants = only(map, bytes_where(map, |code| code != ANY && source_of(code) >= CONSTANTS));
+        if constants != [ANY; 16]
+            && let Some((cost, plan)) = best.after(STEP).and_then(|budget| self.best(&constants, budget, reach))
+        {
+            self.insert_into(map, (cost, &constants, None), reach.is_last, best, || plan);
+        }
+        if best.budget < 2 * STEP || reach.permutes < 2 {
+            return;
+        }
+        let least = granule(map);
+        let clears_high = map[8..].contains(&ZERO);
+        for (width, size) in
+            [1u8, 2, 4, 8].into_iter().filter(|width| *width >= least).flat_map(|width| [(width, 16), (width, 8)])
+        {
+            let mut starts: SmallVec<[u8; 16]> = map
+                .chunks(width as usize)
+                .filter_map(lane_start)
+                .filter(|start| source_of(*start) < CONSTANTS)
+                .collect();
+            starts.sort_unstable();
+            starts.dedup();
+            for start in starts.into_iter().filter(|_| width < size && (size == 16 || clears_high)) {
+                let contents: Map =
+                    std::array::from_fn(|index| if index < size as usize { start + index as u8 % width } else { ZERO });
+                let cost = STEP * (1 + u32::from(start % 16 != 0 && self.inputs[source_of(start) as usize].in_gpr));
+                let from = || Box::new(Plan::Input(source_of(start)));
+                self.insert_into(map, (cost, &contents, None), reach.is_last, best, || Plan::Repeat {
+                    from: from(),
+                    width,
+                    lane: start % 16 / width,
+                    size,
+                });
+            }
+        }
+        let vectors = || inputs().filter(|input| !self.inputs[*input as usize].is_scalar).take(3);
+        let wanted = bytes_where(map, |code| code != ANY).count_ones() as usize;
+        for operands in vectors().flat_map(|left| vectors().map(move |right| [left, right])) {
+            for index in set_bits(PERMUTES.keeping[least.ilog2() as usize]).take_while(|_| reach.strategies > 0) {
+                let contents = PERMUTES.all[index].apply(operands);
+                let right = contents.iter().zip(map).filter(|(found, code)| found == code).count();
+                if right > least as usize && right * 3 >= wanted {
+                    let plan = || Plan::Permute(index as u8, operands.map(Plan::Input).into());
+                    self.insert_into(map, (STEP, &contents, None), reach.is_last, best, plan);
+                }
+            }
+        }
+    }
+
+    fn strategies(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
+        let (zeros, specified) = (bytes_where(map, |code| code == ZERO), bytes_where(map, |code| code != ANY));
+        self.table(map, inputs, reach, best);
+        if zeros >> 8 != 0
+            && (specified & !zeros) >> 8 == 0
+            && let Some((cost, plan)) = self.best(&only(map, 0xff), best.budget, reach)
+        {
+            let is_narrow = matches!(plan, Plan::Repeat { size: 8, .. })
+                || matches!(plan, Plan::Permute(index, _) if PERMUTES.all[index as usize].size == 8);
+            best.offer(cost + if is_narrow { 0 } else { STEP }, || Plan::Low(Box::new(plan)));
+        }
+        if zeros != 0 {
+            let (cost, mask) = self.mask(specified & !zeros, zeros);
+            let is_immediate = (mask >> 64) as u64 == mask as u64
+                && [16, 32].iter().any(|bits| shifted_byte(!mask as u64, *bits).is_some());
+            let own = STEP + if is_immediate { 0 } else { cost };
+            if let Some((cost, plan)) = best.after(own).and_then(|budget| self.best(&only(map, !zeros), budget, reach))
+            {
+                best.offer(own + cost, || Plan::And(Box::new(plan), mask));
+            }
+        }
+        for input in set_bits(inputs.into()).take(if inputs.count_ones() == 2 && zeros == 0 { 1 } else { 3 }) {
+            let part = bytes_where(map, |code| source_of(code) == input as u8);
+            let (cost, mask) = self.mask(part, specified & !part);
+            if part != specified & !zeros
+                && let Some(budget) = best.after(STEP + cost)
+                && let Some((one_cost, one)) =
+                    self.best(&only(map, part), budget, Reach { permutes: 1, strategies: 0, ..reach })
+                && let Some((other_cost, other)) = self.best(&only(map, !part), budget - one_cost, reach)
+            {
+                best.offer(STEP + cost + one_cost + other_cost, || Plan::Blend(Box::new([one, other]), mask));
+            }
+        }
+    }
+
+    /// Gathers the wanted bytes into one register, or two, and looks them up.
+    fn table(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
+        let own = STEP + self.constant_cost(2) + 1;
+        let indexes = |tables: &[Map]| {
+            map.map(|code| {
+                tables.as_flattened().iter().position(|held| *held == code && code < ZERO).map_or(0xff, |at| at as u8)
+            })
+        };
+        let is_read = |code: u8| code < ZERO && map.contains(&code);
+        let inputs: SmallVec<[u8; 4]> = set_bits(inputs.into()).map(|input| input as u8).collect();
+        for &base in inputs.iter().take(2) {
+            // The other inputs go into lanes of the base that nothing reads.
+            let mut table = identity(base).map(|code| if is_read(code) { code } else { ANY });
+            let fits = inputs.iter().chain([&CONSTANTS]).filter(|input| **input != base).all(|&input| {
+                let held = identity(input).map(|code| if is_read(code) { code } else { ANY });
+                let used = bytes_where(&held, |code| code != ANY);
+                let span = |width: &usize| {
+                    used.trailing_zeros() as usize / width == (15 - used.leading_zeros() as usize) / width
+                };
+                let width = if used == 0 { 8 } else { [1, 2, 4, 8].into_iter().find(span).unwrap_or(8) };
+                held.chunks(width).filter(|lane| lane.iter().any(|code| *code != ANY)).all(|lane| {
+                    let free = table.chunks_mut(width).find(|slot| slot.iter().all(|code| *code == ANY));
+                    free.map(|slot| slot.copy_from_slice(lane)).is_some()
+                })
+            });
+            let gathering = Reach { permutes: 1, strategies: 0, ..reach };
+            if let Some((cost, plan)) =
+                best.after(own).filter(|_| fits).and_then(|budget| self.best(&table, budget, gathering))
+            {
+                best.offer(own + cost, || Plan::Table(vec![plan], indexes(&[table])));
+            }
+        }
+        if let [one, other] = inputs[..]
+            && map.iter().all(|code| source_of(*code) != CONSTANTS)
+        {
+            // The two must be in adjacent registers, as a function's first two arguments are.
+            let order = if self.inputs[other as usize].register == Some(true) { [other, one] } else { [one, other] };
+            let is_adjacent = self.inputs[order[0] as usize].register == Some(true)
+                && self.inputs[order[1] as usize].register.is_some();
+            let moves = order
+                .iter()
+                .filter(|input| self.inputs[**input as usize].in_gpr || self.inputs[**input as usize].is_needed_later)
+                .count() as u32;
+            best.offer(own + STEP * moves + if is_adjacent { 0 } else { STEP / 2 }, || {
+                Plan::Table(order.map(Plan::Input).into(), indexes(&order.map(identity)))
+            });
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Splits a function into its skeleton and its pure values, and puts the values into the graph.
+
+use crate::amdgpu;
+use crate::cost::Model;
+use crate::facts::{self, Facts, Known};
+use crate::graph::{Home, LeafKind};
+use crate::node::Node;
+use crate::rewrite::Rewriter;
+use crate::uses::{Entry, Place, Uses, access_bits};
+use egg::Id;
+use gmir_ir::opcode::Kind;
+use gmir_ir::{Cfg, Error, Flags, Function, Inst, Op, Operand, Traits, VReg};
+use smallvec::SmallVec;
+
+/// What a vreg of the input stands for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Value {
+    /// The node of its instruction. A vreg that the skeleton defines has one only once a pure value needs it.
+    pub node: Option<Id>,
+    /// Its instruction is in the graph, not in the skeleton.
+    pub is_pure: bool,
+    /// Its instruction is the plain spelling of a constant, and stays as long as something uses it.
+    pub is_literal: bool,
+    /// The skeleton uses it.
+    pub is_root: bool,
+    is_defined: bool,
+}
+
+/// The values of a function, by vreg.
+pub type Values = Vec<Value>;
+
+struct Builder<'b, 'a> {
+    rewriter: &'b mut Rewriter<'a>,
+    function: &'b Function,
+    cfg: &'b Cfg,
+    uses: &'b Uses,
+    values: Values,
+    /// The facts of the vregs that the skeleton defines.
+    leaf_facts: Vec<Facts>,
+    /// On AMDGPU, the vregs that are the same in every thread.
+    uniform: Vec<bool>,
+}
+
+/// Visits the blocks in dominator order, so that every operand is in the graph before its user.
+pub(crate) fn build(
+    rewriter: &mut Rewriter<'_>,
+    function: &Function,
+    cfg: &Cfg,
+    order: &[u32],
+    uses: &Uses,
+) -> Result<Values, Error> {
+    let count = function.vregs.len();
+    let uniform =
+        if rewriter.graph.model == Model::Amdgpu { amdgpu::uniform_vregs(function, order) } else { Vec::new() };
+    let mut builder = Builder {
+        rewriter,
+        function,
+        cfg,
+        uses,
+        uniform,
+        values: vec![Value::default(); count],
+        leaf_facts: vec![Facts::NONE; count],
+    };
+    let mut position = 0;
+    for &block in order {
+        builder.rewriter.loop_depth = cfg.loop_depth[block as usize];
+        for (index, inst) in
+            (0..).zip(&function.blocks[block as usize].insts).filter(|(_, inst)| !inst.op().is(Traits::META))
+        {
+            position += 1;
+            builder.rewriter.graph.cursor = Place { block, index };
+            builder.rewriter.move_to(Home { block, position });
+            builder.instruction(inst, block)?;
+        }
+    }
+    for (_, block) in (0..).zip(&function.blocks).filter(|(index, _)| !cfg.is_reachable(*index)) {
+        let users = block.insts.iter().filter(|inst| !inst.op().is(Traits::META));
+        users.flat_map(Inst::uses).for_each(|reg| builder.values[reg.index()].is_root = true);
+    }
+    Ok(builder.values)
+}
+
+/// The first letter and the number of a physical register such as `$q1`.
+fn physical(function: &Function, operand: Operand) -> Option<(u8, u8)> {
+    let Operand::Phys(text) = operand else { return None };
+    let name = function.text(text).strip_prefix('$')?;
+    Some((
+        *name.as_bytes().first()?,
+        name.trim_start_matches(|c: char| c.is_ascii_alphabetic()).parse().unwrap_or(u8::MAX),
+    ))
+}
+
+fn last_use(entry: &Entry, block: u32) -> u32 {
+    // A user before the def is a phi at the top of a loop.
+    let is_local = entry.count == 0 || (entry.user.block == block && entry.user > entry.def);
+    if is_local { entry.user.index } else { u32::MAX }
+}
+
+impl Builder<'_, '_> {
+    #[inline]
+    fn instruction(&mut self, inst: &Inst, block: u32) -> Result<(), Error> {
+        let is_available =
+            |reg: &VReg| self.values[reg.index()].is_defined && self.cfg.dominates(self.uses[*reg].def.block, block);
+        if let Some(reg) = inst.uses().find(|reg| !inst.is_phi() && !is_available(reg)) {
+            let name = self.function.vreg_name(reg);
+            return Err(Error::new(
+                inst.offset(),
+                format!("{name} is used here, but is not defined on every path to here"),
+            ));
+        }
+        if !self.pure(inst) {
+            inst.uses().for_each(|reg| self.values[reg.index()].is_root = true);
+            for (index, def) in inst.defs().enumerate() {
+                self.leaf_facts[def.index()] = self.skeleton_facts(inst, index, def);
+            }
+        }
+        inst.defs().for_each(|def| self.values[def.index()].is_defined = true);
+        Ok(())
+    }
+
+    /// Adds the instruction to the graph, if it belongs there.
+    #[inline]
+    fn pure(&mut self, inst: &Inst) -> bool {
+        let (op, function) = (inst.op(), self.function);
+        if matches!(op, Op::Copy | Op::Freeze) {
+            return self.copy(inst);
+        }
+        let is_plain = |operand: &Operand| match *operand {
+            Operand::Reg(reg) => !function.ty(reg).is_scalable(),
+            Operand::Imm(value) => u32::try_from(value).is_ok(),
+            Operand::Literal(_) | Operand::Mask(_) => true,
+            _ => false,
+        };
+        if !op.is(Traits::PURE)
+            || op.is(Traits::CONVERGENT)
+            || op.is_selected()
+            || !(Flags::FAST_MATH | Flags::POISON | Flags::LIVENESS).contains(inst.flags())
+            || !inst.results().iter().chain(inst.operands()).all(is_plain)
+            || function.is_referred_to(inst)
+            || (inst.results().len() != 1 && op != Op::Unmerge)
+            || (op == Op::Bitcast && function.has_typed_scalars())
+        {
+            return false;
+        }
+        let (def, ty) = (inst.def(0), function.ty(inst.def(0)));
+        if let Some(bits) = inst.literal() {
+            let constant = self.rewriter.constant(ty, bits, op == Op::FConstant);
+            self.define(def, constant, true);
+            return true;
+        }
+        let operands: SmallVec<[Id; 4]> = inst.uses().map(|reg| self.class(reg)).collect();
+        let graph = &mut self.rewriter.graph;
+        let node = match (op, inst.operands()) {
+            (Op::Unmerge, _) => {
+                for (index, def) in (0..).zip(inst.defs()) {
+                    self.add(def, Node::new(Op::Piece, ty, &operands, &[index]), false);
+                }
+                return true;
+            }
+            (_, [_, _, Operand::Mask(mask)]) => graph.shuffle(ty, [operands[0], operands[1]], function.mask(*mask)),
+            (_, all) if all.len() == operands.len() => graph.variadic(op, ty, &operands),
+            (_, all) if all.len() <= 4 && !op.signature().operands.iter().any(|slot| slot.kind == Kind::Any) => {
+                let immediates = all
+                    .iter()
+                    .filter_map(|operand| if let Operand::Imm(value) = operand { Some(*value as u32) } else { None });
+                Node::new(op, ty, &operands, &immediates.collect::<SmallVec<[u32; 2]>>())
+            }
+            _ => return false,
+        };
+        let is_literal =
+            op == Op::Undef || (op == Op::BuildVector && inst.uses().all(|reg| self.values[reg.index()].is_literal));
+        self.add(def, node.with_flags(inst.flags()), is_literal);
+        true
+    }
+
+    #[inline]
+    fn add(&mut self, def: VReg, node: Node, is_literal: bool) {
+        let entry = &self.uses[def];
+        let user = Some(entry.user.of(self.function))
+            .filter(|user| entry.count == 1 && user.op() == Op::Copy && node.ty.is_vector());
+        self.rewriter.destination =
+            user.and_then(|user| physical(self.function, *user.results().first()?)).map(|(_, number)| number);
+        let id = self.rewriter.insert_node(node, entry.usage);
+        let found = self.rewriter.graph.node(self.rewriter.graph.resolve(id));
+        self.define(def, id, is_literal && (found.is_constant() || node.op == Op::Undef));
+    }
+
+    #[inline]
+    fn define(&mut self, def: VReg, node: Id, is_literal: bool) {
+        let (graph, entry) = (&mut self.rewriter.graph, &self.uses[def]);
+        graph.entry_mut(node).is_input = true;
+        let class = graph.resolve(node);
+        graph.use_as(class, entry.usage);
+        let class = graph.entry_mut(class);
+        class.last_use = class.last_use.max(last_use(entry, class.home.block));
+        let is_pinned = self.function.vregs[def.index()].pinned;
+        let value = &mut self.values[def.index()];
+        *value = Value { node: Some(node), is_pure: true, is_literal, is_root: value.is_root || is_pinned, ..*value };
+    }
+
+    /// A copy between plain vregs of one type, or a freeze of what is already defined, is just its operand.
+    fn copy(&mut self, inst: &Inst) -> bool {
+        let ([Operand::Reg(to)], [Operand::Reg(from)]) = (inst.results(), inst.operands()) else { return false };
+        let [new, old] = [to, from].map(|reg| &self.function.vregs[reg.index()]);
+        if new.ty != old.ty
+            || new.spelling != old.spelling
+            || new.ty.is_none()
+            || new.ty.is_scalable()
+            || !new.class.is_empty()
+            || !old.class.is_empty()
+        {
+            return false;
+        }
+        let class = self.class(*from);
+        let graph = &self.rewriter.graph;
+        if inst.op() == Op::Freeze && (!graph.facts(class).no_poison || graph.is_undef(class)) {
+            return false;
+        }
+        let was_input = graph.entry(class).is_input;
+        self.define(*to, class, false);
+        self.rewriter.graph.entry_mut(class).is_input = was_input;
+        true
+    }
+
+    /// The class of an operand; for a vreg of the skeleton, its leaf.
+    #[inline]
+    fn class(&mut self, reg: VReg) -> Id {
+        if let Some(node) = self.values[reg.index()].node {
+            return self.rewriter.graph.resolve(node);
+        }
+        let (graph, entry) = (&mut self.rewriter.graph, &self.uses[reg]);
+        let def = entry.def.of(self.function);
+        let register =
+            def.operands().first().filter(|_| def.op() == Op::Copy).and_then(|source| physical(self.function, *source));
+        graph.leaves.push(LeafKind {
+            op: Some(def.op()),
+            register,
+            is_uniform: self.uniform.get(reg.index()) == Some(&true),
+        });
+        let node = Node::new(Op::Copy, self.function.ty(reg), &[], &[reg.0, graph.leaves.len() as u32 - 1]);
+        let (leaf, _) =
+            graph.add(node, self.leaf_facts[reg.index()], Home { block: entry.def.block, position: 0 }, entry.usage);
+        graph.entry_mut(leaf).last_use = last_use(entry, entry.def.block);
+        self.values[reg.index()].node = Some(leaf);
+        leaf
+    }
+
+    fn facts(&self, reg: VReg) -> Facts {
+        match self.values[reg.index()] {
+            Value { is_defined: false, .. } => Facts::NONE,
+            // Each use of it, and of a phi or copy of it, may see other bits.
+            Value { node: Some(node), .. } if self.rewriter.graph.is_undef(self.rewriter.graph.resolve(node)) => {
+                Facts::NONE
+            }
+            Value { node: Some(node), .. } => self.rewriter.graph.facts(self.rewriter.graph.resolve(node)),
+            Value { node: None, .. } => self.leaf_facts[reg.index()],
+        }
+    }
+
+    /// Registers and memory hold plain bits, never poison.
+    #[inline]
+    fn skeleton_facts(&self, inst: &Inst, index: usize, def: VReg) -> Facts {
+        let ty = self.function.ty(def);
+        let in_memory = || access_bits(self.function, inst).unwrap_or(ty.bits());
+        let known = |reg: VReg| Known { ty: self.function.ty(reg), facts: self.facts(reg) };
+        match (inst.op(), index) {
+            _ if ty.is_none() || ty.is_scalable() => Facts::NONE,
+            (Op::ZExtLoad | Op::IndexedZExtLoad, 0) if ty.is_scalar() => Facts::zero_extended(in_memory(), ty.bits()),
+            (Op::SExtLoad | Op::IndexedSExtLoad, 0) if ty.is_scalar() => Facts::sign_extended(in_memory(), ty.bits()),
+            (Op::Phi, _) => inst.uses().map(|reg| self.facts(reg)).reduce(Facts::either).unwrap_or(Facts::NONE),
+            (op @ (Op::AssertZext | Op::AssertSext), _) => facts::transfer(
+                op,
+                Flags::empty(),
+                ty,
+                &[known(inst.reg(0)), Known::immediate(inst.imm(1).clamp(0, 255) as u32)],
+            ),
+            (op, _) if op.is(Traits::LOAD) && index == 0 || op == Op::Freeze => Facts::PLAIN,
+            (op, _) => {
+                let no_poison = (op == Op::Copy
+                    || op == Op::FoldBarrier
+                    || (Op::UAddO..=Op::SSubE).contains(&op)
+                    || inst.uses().next().is_none())
+                    && inst.uses().all(|reg| self.facts(reg).no_poison);
+                let is_carry = index == 1 && ty.is_scalar() && (Op::UAddO..=Op::SSubE).contains(&op);
+                Facts { no_poison, ..if is_carry { Facts::zero_extended(1, ty.bits()) } else { Facts::NONE } }
+            }
+        }
+    }
+}

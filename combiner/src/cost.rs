@@ -1,0 +1,102 @@
+//! What a node costs on a target: the instructions that llc will finally select for it.
+
+use crate::graph::Graph;
+use crate::node::Node;
+use crate::uses::Usage;
+use crate::{aarch64, amdgpu, sme};
+use gmir_ir::Llt;
+use gmir_ir::opcode::Types;
+use gmir_legalizer::{Arch, Target};
+use smallvec::SmallVec;
+
+/// The cost of one instruction. Costs are in hundredths.
+pub const ONE: u16 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Price {
+    /// llc selects it. Bit `i` of `immediates` says that value operand `i` is a constant that needs no register.
+    Is { cost: u16, immediates: u8 },
+    /// Not legal. If the input has it, it is taken as legal for want of better.
+    Illegal,
+    /// Legal, but llc cannot select it: if no other form is found, that is an error.
+    NeedsLowering,
+}
+
+impl Price {
+    pub const FREE: Price = Price::of(0);
+
+    pub const fn of(cost: u16) -> Price {
+        Price::Is { cost, immediates: 0 }
+    }
+
+    /// The same price, with value operand `index` encoded in the instruction if `fits`.
+    pub fn folding(self, index: usize, fits: bool) -> Price {
+        match self {
+            Price::Is { cost, immediates } if fits => Price::Is { cost, immediates: immediates | 1 << index },
+            other => other,
+        }
+    }
+
+    pub fn is_selectable(self) -> bool {
+        matches!(self, Price::Is { .. })
+    }
+}
+
+/// Which cost model, planners and hints serve a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Model {
+    Neon,
+    /// AArch64 without NEON, as in streaming mode.
+    Streaming,
+    Amdgpu,
+}
+
+impl Model {
+    pub fn of(target: &Target) -> Model {
+        match target.arch {
+            Arch::Amdgpu => Model::Amdgpu,
+            Arch::AArch64 if target.has("neon") => Model::Neon,
+            Arch::AArch64 => Model::Streaming,
+        }
+    }
+}
+
+impl Graph<'_> {
+    /// `usage` says what the node's users do with it, which decides whether llc folds it into them.
+    #[inline]
+    pub(crate) fn price_of(&self, node: &Node, usage: Usage) -> Price {
+        match self.model {
+            _ if node.is_leaf() => Price::FREE,
+            Model::Neon => aarch64::price(self, node, usage),
+            Model::Streaming => sme::price(self, node, usage),
+            Model::Amdgpu => amdgpu::price(self, node, usage),
+        }
+    }
+
+    /// Answers a rule's `(hint NAME ...)`.
+    pub(crate) fn hint(&self, name: &str, arguments: &[u128], usage: Usage) -> bool {
+        match (name, self.model) {
+            ("address", _) => usage.is_only(Usage::ADDRESS),
+            ("branch", _) => usage.is_only(Usage::BRANCH),
+            ("condition", _) => usage.is_only(Usage::BRANCH | Usage::CONDITION),
+            (_, Model::Neon | Model::Streaming) => aarch64::hint(name, arguments, usage),
+            (_, Model::Amdgpu) => amdgpu::hint(name, arguments, usage),
+        }
+    }
+
+    /// The node's type indexes, as the legality tables take them.
+    #[inline]
+    pub fn types(&self, node: &Node) -> Types {
+        let signature = node.op.signature();
+        let mut operands = self.operands(node).iter();
+        let found: SmallVec<[Llt; 4]> = (signature.operands.iter())
+            .map(|slot| slot.ty().and_then(|_| operands.next()).map_or(Llt::NONE, |operand| self.ty(*operand)))
+            .collect();
+        signature.bind(&[node.ty], &found)
+    }
+
+    #[inline]
+    pub fn is_legal(&self, node: &Node) -> bool {
+        self.target.is_legal(node.op, self.types(node))
+    }
+}

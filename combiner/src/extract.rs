@@ -1,0 +1,381 @@
+//! Chooses one form for each value that is needed, so that the whole function costs least.
+//!
+//! It starts from the input and counts references. Then, for each class with alternatives, it takes away what only
+//! that class keeps alive and prices every alternative against what remains. A value used twice is thus paid for once,
+//! and the cost never rises.
+
+use crate::cost::{ONE, Price};
+use crate::graph::{Graph, Link};
+use crate::node::id;
+use egg::Id;
+use gmir_ir::Cfg;
+use smallvec::SmallVec;
+
+/// The cost of what cannot be chosen.
+pub const INFINITE: u32 = 1 << 28;
+/// An input instruction that is not legal, and one that llc cannot select.
+const ILLEGAL: u32 = 12 * ONE as u32;
+const UNSELECTABLE: u32 = 1000 * ONE as u32;
+/// How many values one trial may take away, and how deep it looks into new ones.
+const TRIAL_SIZE: usize = 48;
+const TRIAL_DEPTH: u32 = 64;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Choice {
+    Node(Id),
+    /// An edge or a tile, by its number in the graph.
+    Link(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct State {
+    choice: Choice,
+    references: u32,
+    /// The trial that has taken it away, and the one for which `estimate` holds.
+    freed_in: u32,
+    estimated_in: u32,
+    estimate: u32,
+    /// The sum that has counted it.
+    counted_in: u32,
+    /// The longest path below it, which breaks ties.
+    height: u32,
+}
+
+pub struct Extractor<'g> {
+    graph: &'g Graph<'g>,
+    cfg: &'g Cfg,
+    states: Vec<State>,
+    trial: u32,
+    /// The class on trial, on which none of its own forms may stand.
+    tried: Id,
+    sum: u32,
+    stack: Vec<Id>,
+    taken: Vec<Id>,
+}
+
+type Inputs = SmallVec<[Id; 4]>;
+
+impl<'g> Extractor<'g> {
+    /// Makes the first choices for `roots`: the input's own forms, wherever llc can select them.
+    pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: impl Iterator<Item = Id>) -> Extractor<'g> {
+        let state = |index: u32| State {
+            choice: Choice::Node(id(index)),
+            references: 0,
+            freed_in: 0,
+            estimated_in: 0,
+            estimate: 0,
+            counted_in: 0,
+            height: 0,
+        };
+        let states = (0..graph.size() as u32).map(state).collect();
+        let mut extractor =
+            Extractor { graph, cfg, states, trial: 1, tried: id(0), sum: 0, stack: roots.collect(), taken: Vec::new() };
+        while let Some(class) = extractor.stack.pop() {
+            extractor.state_mut(class).references += 1;
+            if extractor.state(class).references == 1 {
+                let inputs = extractor.cover(class, extractor.first_choice(class)).1;
+                extractor.state_mut(class).choice = extractor.first_choice(class);
+                extractor.stack.extend(inputs);
+            }
+        }
+        extractor
+    }
+
+    /// The oldest node of a class. It stands on older classes only, so these choices form no cycle.
+    #[inline]
+    fn first_choice(&self, class: Id) -> Choice {
+        let graph = self.graph;
+        if !graph.has_alternatives(class) {
+            return Choice::Node(class);
+        }
+        Choice::Node(graph.members(class).min().unwrap_or(class))
+    }
+
+    #[inline]
+    fn state(&self, class: Id) -> &State {
+        &self.states[usize::from(class)]
+    }
+
+    #[inline]
+    fn state_mut(&mut self, class: Id) -> &mut State {
+        &mut self.states[usize::from(class)]
+    }
+
+    #[inline]
+    pub fn choice(&self, class: Id) -> Choice {
+        self.state(class).choice
+    }
+
+    #[inline]
+    pub fn is_live(&self, class: Id) -> bool {
+        self.state(class).references > 0
+    }
+
+    /// An instruction in a loop counts for several; a constant is hoisted, and counts once.
+    #[inline]
+    fn weight(&self, class: Id) -> u32 {
+        let home = self.graph.entry(class).home;
+        if home.position == 0 { 1 } else { 1 + 2 * self.cfg.loop_depth[home.block as usize].min(2) }
+    }
+
+    /// What a choice itself costs, and the classes that it needs in registers.
+    #[inline]
+    pub fn cover(&self, class: Id, choice: Choice) -> (u32, Inputs) {
+        let graph = self.graph;
+        let (cost, inputs) = match choice {
+            Choice::Node(member) => {
+                let entry = graph.entry(member);
+                let (cost, immediates) = match entry.price {
+                    Price::Is { cost, immediates } => (cost.into(), immediates),
+                    Price::Illegal if entry.is_input => (ILLEGAL, 0),
+                    // The first choices may hold such a node, and must lose to anything that llc can select.
+                    _ if entry.is_input || self.is_live(class) && self.choice(class) == choice => (UNSELECTABLE, 0),
+                    _ => (INFINITE, 0),
+                };
+                let operands = graph.operands(graph.node(member)).iter().enumerate();
+                (
+                    cost,
+                    operands
+                        .filter(|(index, _)| *index >= 8 || immediates >> index & 1 == 0)
+                        .map(|(_, operand)| graph.find(*operand))
+                        .collect(),
+                )
+            }
+            Choice::Link(link) => match graph.link(link) {
+                Link::Edge { to, .. } => (0, smallvec::smallvec![graph.find(*to)]),
+                Link::Tile { cost, inputs, .. } => {
+                    ((*cost).into(), inputs.iter().map(|input| graph.find(*input)).collect())
+                }
+            },
+        };
+        ((cost * self.weight(class)).min(INFINITE), inputs)
+    }
+
+    pub fn choices(&self, class: Id) -> impl Iterator<Item = Choice> + use<'g> {
+        self.graph.members(class).map(Choice::Node).chain(self.graph.links(class).map(Choice::Link))
+    }
+
+    /// llc selects a tile only if its nodes are legal and nothing else uses the inner ones.
+    fn is_possible(&self, choice: Choice) -> bool {
+        let Choice::Link(link) = choice else { return true };
+        let Link::Tile { nodes, .. } = self.graph.link(link) else { return true };
+        nodes.iter().all(|(_, node)| self.graph.price(*node).is_selectable())
+            && nodes[1..].iter().all(|(class, _)| !self.is_live(self.graph.find(*class)))
+    }
+
+    /// What one more use of a value that is computed anyway costs: a constant may have to be made again.
+    #[inline]
+    fn reuse_cost(&self, class: Id) -> u32 {
+        match self.graph.entry(class).price {
+            Price::Is { cost, .. } if self.graph.node(class).is_constant() => u32::from(cost) / 4,
+            _ => 0,
+        }
+    }
+
+    /// The cost of a class as a tree. For a class that the function does not have yet, this makes the choice.
+    fn estimate(&mut self, class: Id, depth: u32) -> u32 {
+        let state = *self.state(class);
+        if class == self.tried {
+            return INFINITE;
+        } else if state.references > 0 {
+            return self.reuse_cost(class);
+        } else if state.estimated_in == self.trial {
+            return state.estimate;
+        } else if depth > TRIAL_DEPTH {
+            return INFINITE;
+        }
+        // Until it is known, the estimate is infinite, which rules out cycles.
+        (self.state_mut(class).estimated_in, self.state_mut(class).estimate) = (self.trial, INFINITE);
+        let mut best = (INFINITE, state.height, state.choice);
+        if state.freed_in == self.trial || !self.graph.has_alternatives(class) {
+            (best.0, best.1) = self.estimate_choice(class, state.choice, depth);
+        } else {
+            for choice in self.choices(class) {
+                let (cost, height) =
+                    if self.is_possible(choice) { self.estimate_choice(class, choice, depth) } else { (INFINITE, 0) };
+                if (cost, height) < (best.0, best.1) {
+                    best = (cost, height, choice);
+                }
+            }
+        }
+        let state = self.state_mut(class);
+        (state.estimate, state.height, state.choice) = best;
+        best.0
+    }
+
+    #[inline]
+    fn estimate_choice(&mut self, class: Id, choice: Choice, depth: u32) -> (u32, u32) {
+        let (mut cost, inputs) = self.cover(class, choice);
+        let own = u32::from(cost > 0);
+        let mut height = 0;
+        for input in inputs {
+            if cost >= INFINITE {
+                break;
+            }
+            cost = (cost + self.estimate(input, depth + 1)).min(INFINITE);
+            height = height.max(self.state(input).height);
+        }
+        (cost, height + own)
+    }
+
+    /// The cost of a choice with each shared value counted once, after [`Extractor::estimate_choice`].
+    fn exact_cost(&mut self, class: Id, choice: Choice) -> u32 {
+        self.sum += 1;
+        let position = self.graph.entry(class).home.position;
+        let (mut cost, inputs) = self.cover(class, choice);
+        self.stack.extend(inputs);
+        while let Some(input) = self.stack.pop() {
+            if input == class {
+                self.stack.clear();
+                return INFINITE;
+            } else if std::mem::replace(&mut self.states[usize::from(input)].counted_in, self.sum) == self.sum {
+                continue;
+            }
+            let is_live = self.is_live(input);
+            // Only a value with the same home can depend on this class, so only those are searched for a cycle.
+            if !is_live || self.graph.entry(input).home.position == position {
+                let (own, inputs) = self.cover(input, self.choice(input));
+                cost += if is_live { 0 } else { own };
+                self.stack.extend(inputs);
+            }
+            cost += if is_live { self.reuse_cost(input) } else { 0 };
+        }
+        cost.min(INFINITE)
+    }
+
+    /// Takes away the references of a class's choice, and of what dies with it, for the length of one trial.
+    fn begin_trial(&mut self, class: Id) {
+        (self.trial, self.tried) = (self.trial + 1, class);
+        let mut next = 0;
+        let mut dying: SmallVec<[Id; 16]> = smallvec::smallvec![class];
+        while let Some(&user) = dying.get(next) {
+            next += 1;
+            for input in self.cover(user, self.choice(user)).1 {
+                let (trial, is_full) = (self.trial, dying.len() > TRIAL_SIZE);
+                let state = self.state_mut(input);
+                if state.references > 1 || !is_full {
+                    state.references -= 1;
+                    if state.references == 0 {
+                        state.freed_in = trial;
+                        dying.push(input);
+                    }
+                    self.taken.push(input);
+                }
+            }
+        }
+    }
+
+    fn end_trial(&mut self) {
+        while let Some(class) = self.taken.pop() {
+            self.state_mut(class).references += 1;
+        }
+    }
+
+    /// What each form of a live class would add to the rest of the function, and its height.
+    pub fn marginal_costs(&mut self, class: Id) -> SmallVec<[(Choice, u32, u32); 8]> {
+        self.begin_trial(class);
+        let current = self.choice(class);
+        let mut costs = SmallVec::new();
+        for choice in [current].into_iter().chain(self.choices(class).filter(|choice| *choice != current)) {
+            let (estimate, height) = if choice == current || self.is_possible(choice) {
+                self.estimate_choice(class, choice, 0)
+            } else {
+                (INFINITE, 0)
+            };
+            costs.push((
+                choice,
+                if estimate < INFINITE || choice == current { self.exact_cost(class, choice) } else { INFINITE },
+                height,
+            ));
+        }
+        self.end_trial();
+        costs
+    }
+
+    fn switch(&mut self, class: Id, choice: Choice) {
+        let old = self.cover(class, self.choice(class)).1;
+        self.state_mut(class).choice = choice;
+        for (inputs, is_gain) in [(self.cover(class, choice).1, true), (old, false)] {
+            self.stack.extend(inputs);
+            while let Some(input) = self.stack.pop() {
+                let references = &mut self.state_mut(input).references;
+                *references = if is_gain { *references + 1 } else { *references - 1 };
+                if *references == u32::from(is_gain) {
+                    self.stack.extend(self.cover(input, self.choice(input)).1);
+                }
+            }
+        }
+    }
+
+    /// One pass over the live classes, operands first. Says whether any choice changed.
+    pub fn improve(&mut self) -> bool {
+        let mut has_changed = false;
+        for class in (0..self.graph.size() as u32).map(id) {
+            if !self.is_live(class) {
+                continue;
+            }
+            if self.graph.has_alternatives(class) {
+                let costs = self.marginal_costs(class);
+                let best = costs
+                    .iter()
+                    .filter(|(_, cost, _)| *cost < INFINITE)
+                    .min_by_key(|(_, cost, height)| (*cost, *height));
+                if let Some(&(choice, _, height)) = best {
+                    self.state_mut(class).height = height;
+                    if choice != self.choice(class) {
+                        self.switch(class, choice);
+                        has_changed = true;
+                    }
+                }
+            } else {
+                let (cost, inputs) = self.cover(class, self.choice(class));
+                self.state_mut(class).height =
+                    inputs.iter().map(|input| self.state(*input).height).max().unwrap_or(0) + u32::from(cost > 0);
+            }
+        }
+        has_changed
+    }
+
+    /// The cost of all that is chosen, in hundredths of an instruction, with loops weighed.
+    pub fn total(&self) -> u64 {
+        let live = (0..self.graph.size() as u32).map(id).filter(|class| self.is_live(*class));
+        live.map(|class| u64::from(self.cover(class, self.choice(class)).0)).sum()
+    }
+
+    /// For each class that the function needs, its node, or the node that an edge leads to.
+    pub fn finish(self) -> Selection {
+        let graph = self.graph;
+        let mut forms: Vec<Form> = vec![Form::Dead; self.states.len()];
+        let mut tiles: Vec<&[(Id, Id)]> = Vec::new();
+        for (form, state) in forms.iter_mut().zip(&self.states).filter(|(_, state)| state.references > 0) {
+            *form = match state.choice {
+                Choice::Node(node) => Form::Node(node),
+                Choice::Link(link) => match graph.link(link) {
+                    Link::Edge { to, .. } => Form::Alias(graph.find(*to)),
+                    Link::Tile { nodes, .. } => {
+                        tiles.push(&nodes[1..]);
+                        Form::Node(nodes[0].1)
+                    }
+                },
+            };
+        }
+        for (class, node) in tiles.into_iter().flatten() {
+            let form = &mut forms[usize::from(graph.find(*class))];
+            if *form == Form::Dead {
+                *form = Form::Node(*node);
+            }
+        }
+        Selection(forms)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Dead,
+    Node(Id),
+    Alias(Id),
+}
+
+/// The outcome of extraction, by class.
+#[derive(Debug)]
+pub struct Selection(pub Vec<Form>);

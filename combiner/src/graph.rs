@@ -1,0 +1,378 @@
+//! The e-graph of one function: egg's classes, with refinement edges, tiles, facts and homes beside them.
+//!
+//! egg numbers nodes and classes alike: a class has the number of one of its nodes. What gmir knows of either stands
+//! in one dense table under that number, which is several times faster to read than egg's own class map.
+
+use crate::cost::{Model, Price};
+use crate::facts::{self, Facts, Known};
+use crate::node::{Node, word};
+use crate::uses::{Place, Usage};
+use egg::{EGraph, Id, Language};
+use gmir_ir::{Llt, Op};
+use gmir_legalizer::Target;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+const END: u32 = u32::MAX;
+/// Marks a scope that is one position rather than a block.
+const TWIN: u32 = 1 << 31;
+
+/// An index into the rule book's names: a rule, or after them a procedure.
+pub type Reason = u32;
+
+/// Where a value is wanted: its block, and a count of instructions in dominator order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Home {
+    pub block: u32,
+    pub position: u32,
+}
+
+/// What kind of instruction defines a leaf, as far as costs care.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LeafKind {
+    /// Its opcode.
+    pub op: Option<Op>,
+    /// For a copy from a physical register, the first letter of the register's name and its number.
+    pub register: Option<(u8, u8)>,
+    pub is_uniform: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entry {
+    // Of the node.
+    pub price: Price,
+    /// The input has this instruction.
+    pub is_input: bool,
+    /// The next node of its class, round a ring.
+    next: Id,
+
+    // Of the class, where this number names one.
+    pub facts: Facts,
+    pub home: Home,
+    pub usage: Usage,
+    /// The index in its block of the input's last use of it; the greatest number if that is in another block.
+    pub last_use: u32,
+    /// On AMDGPU, it is the same in every thread.
+    pub is_uniform: bool,
+    /// One hashed bit for each opcode in the class or behind its edges.
+    pub ops: u64,
+    links: u32,
+    /// The simpler class that takes its place; else itself.
+    pub forward: Id,
+}
+
+/// A way to compute a class other than by one of its own nodes.
+#[derive(Clone, Debug)]
+pub enum Link {
+    /// Another class that refines this one, or equals it but has an earlier home.
+    Edge { to: Id, is_exact: bool },
+    /// Nodes that llc selects as one, the root first, each after the class that it computes. `inputs` are the classes that it needs in registers.
+    Tile { cost: u16, nodes: SmallVec<[(Id, Id); 4]>, inputs: SmallVec<[Id; 4]> },
+}
+
+/// One rewrite, kept for explanations.
+#[derive(Clone, Copy, Debug)]
+pub struct Step {
+    pub from: Id,
+    pub to: Id,
+    pub reason: Reason,
+    pub is_exact: bool,
+}
+
+pub struct Graph<'t> {
+    pub target: &'t Target,
+    pub model: Model,
+    egraph: EGraph<Node, ()>,
+    pub(crate) entries: Vec<Entry>,
+    /// Each with the next link of its class.
+    links: Vec<(Link, u32)>,
+    lists: Vec<Id>,
+    list_starts: HashMap<Box<[Id]>, u32>,
+    masks: Vec<Box<[i32]>>,
+    mask_numbers: HashMap<Box<[i32]>, u32>,
+    pub(crate) leaves: Vec<LeafKind>,
+    /// The instruction of the input that is being added.
+    pub(crate) cursor: Place,
+}
+
+/// The bit that stands for an opcode in a class's summary. Constants have bit 0 to themselves.
+#[inline]
+pub(crate) fn op_bit(op: Op) -> u32 {
+    if matches!(op, Op::Constant | Op::FConstant) { 0 } else { 1 + op.index() as u32 % 63 }
+}
+
+impl<'t> Graph<'t> {
+    pub(crate) fn new(target: &'t Target, capacity: usize) -> Graph<'t> {
+        Graph {
+            target,
+            model: Model::of(target),
+            egraph: EGraph::new(()),
+            entries: Vec::with_capacity(capacity),
+            links: Vec::new(),
+            lists: Vec::new(),
+            list_starts: HashMap::new(),
+            masks: Vec::new(),
+            mask_numbers: HashMap::new(),
+            leaves: Vec::new(),
+            cursor: Place::default(),
+        }
+    }
+
+    /// The number of nodes.
+    pub fn size(&self) -> usize {
+        self.entries.len()
+    }
+
+    #[inline]
+    pub fn find(&self, id: Id) -> Id {
+        self.egraph.find(id)
+    }
+
+    /// The node of this number. For a class, that is one of its nodes, and most often the first.
+    #[inline]
+    pub fn node(&self, id: Id) -> &Node {
+        &self.egraph.nodes()[usize::from(id)]
+    }
+
+    #[inline]
+    pub(crate) fn entry(&self, id: Id) -> &Entry {
+        &self.entries[usize::from(id)]
+    }
+
+    #[inline]
+    pub(crate) fn entry_mut(&mut self, id: Id) -> &mut Entry {
+        &mut self.entries[usize::from(id)]
+    }
+
+    #[inline]
+    pub(crate) fn class(&self, id: Id) -> &Entry {
+        self.entry(self.find(id))
+    }
+
+    #[inline]
+    pub fn ty(&self, id: Id) -> Llt {
+        self.node(id).ty
+    }
+
+    #[inline]
+    pub fn facts(&self, id: Id) -> Facts {
+        self.class(id).facts
+    }
+
+    pub fn price(&self, node: Id) -> Price {
+        self.entry(node).price
+    }
+
+    pub fn home(&self, class: Id) -> Home {
+        self.class(class).home
+    }
+
+    /// The value operands of a node, however many.
+    #[inline]
+    pub fn operands<'a>(&'a self, node: &'a Node) -> &'a [Id] {
+        node.list_range().map_or(node.children(), |range| &self.lists[range])
+    }
+
+    /// The mask of a `G_SHUFFLE_VECTOR`.
+    pub fn mask(&self, node: &Node) -> &[i32] {
+        &self.masks[node.imm(0) as usize]
+    }
+
+    /// All the bits of a constant, lanes packed.
+    #[inline]
+    pub fn constant(&self, class: Id) -> Option<u128> {
+        Some(self.node(class)).filter(|node| node.is_constant()).map(Node::bits)
+    }
+
+    /// The value of a scalar constant, or of every lane of a splat.
+    #[inline]
+    pub fn splat(&self, class: Id) -> Option<u128> {
+        let node = self.node(class);
+        match node.op {
+            Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
+            Op::Constant | Op::BuildVector => {
+                self.facts(class).value(node.ty.bits()).filter(|_| self.facts(class).no_poison).map(u128::from)
+            }
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_undef(&self, class: Id) -> bool {
+        self.node(class).op == Op::Undef
+    }
+
+    /// What defines a leaf; nothing, for any other class.
+    pub fn leaf_kind(&self, class: Id) -> LeafKind {
+        let node = self.node(class);
+        if node.is_leaf() { self.leaves[node.imm(1) as usize] } else { LeafKind::default() }
+    }
+
+    /// The nodes of a class.
+    #[inline]
+    pub fn members(&self, class: Id) -> impl Iterator<Item = Id> + '_ {
+        std::iter::successors(Some(class), move |id| Some(self.entry(*id).next).filter(|next| *next != class))
+    }
+
+    /// The edges and tiles of a class, by number.
+    #[inline]
+    pub fn links(&self, class: Id) -> impl Iterator<Item = u32> + '_ {
+        let valid = |link: u32| (link != END).then_some(link);
+        std::iter::successors(valid(self.entry(class).links), move |link| valid(self.links[*link as usize].1))
+    }
+
+    #[inline]
+    pub fn link(&self, number: u32) -> &Link {
+        &self.links[number as usize].0
+    }
+
+    /// Whether the input still needs this value after the instruction that is being added.
+    pub fn outlives_cursor(&self, class: Id) -> bool {
+        let entry = self.class(class);
+        entry.home.block != self.cursor.block || entry.last_use > self.cursor.index
+    }
+
+    #[inline]
+    pub(crate) fn has_alternatives(&self, class: Id) -> bool {
+        let entry = self.entry(class);
+        entry.next != class || entry.links != END
+    }
+
+    /// The first node of a class that has this opcode.
+    #[inline]
+    pub fn with_op(&self, class: Id, op: Op) -> Option<&Node> {
+        self.members(self.find(class)).map(|id| self.node(id)).find(|node| node.op == op)
+    }
+
+    /// A node with any number of value operands.
+    pub fn variadic(&mut self, op: Op, ty: Llt, operands: &[Id]) -> Node {
+        if operands.len() <= 4 {
+            return Node::new(op, ty, operands, &[]);
+        }
+        let start = *self.list_starts.entry_ref(operands).or_insert_with(|| {
+            self.lists.extend(operands);
+            (self.lists.len() - operands.len()) as u32
+        });
+        Node::list(op, ty, start, operands.len() as u32)
+    }
+
+    pub fn shuffle(&mut self, ty: Llt, sources: [Id; 2], mask: &[i32]) -> Node {
+        let number = *self.mask_numbers.entry_ref(mask).or_insert_with(|| {
+            self.masks.push(mask.into());
+            self.masks.len() as u32 - 1
+        });
+        Node::new(Op::Shuffle, ty, &sources, &[number])
+    }
+
+    /// Adds a node that is wanted at `home`, and says whether it is new.
+    #[inline]
+    pub(crate) fn add(&mut self, node: Node, facts: Facts, home: Home, usage: Usage) -> (Id, bool) {
+        let id = self.egraph.add_uncanonical(node);
+        if usize::from(id) < self.entries.len() {
+            // An equal node with a later home may be chosen in a form that is not available yet: this one needs its own.
+            let is_too_late = self.class(id).home.position > home.position && node.scope < TWIN;
+            return if is_too_late {
+                self.add(node.in_scope(TWIN | home.position), facts, home, usage)
+            } else {
+                (id, false)
+            };
+        }
+        let is_wide_splat = node.op == Op::BuildVector && facts.value(node.ty.bits()).is_some();
+        self.entries.push(Entry {
+            price: Price::FREE,
+            is_input: false,
+            next: id,
+            facts,
+            home,
+            usage,
+            last_use: 0,
+            is_uniform: self.model == Model::Amdgpu && crate::amdgpu::is_uniform(self, &node),
+            ops: 1 << op_bit(node.op) | u64::from(is_wide_splat),
+            links: END,
+            forward: id,
+        });
+        self.entry_mut(id).price = self.price_of(&node, usage);
+        (id, true)
+    }
+
+    /// Notes further roles of a class, which may change what its nodes cost.
+    #[inline]
+    pub(crate) fn use_as(&mut self, class: Id, usage: Usage) {
+        if self.entry(class).usage.contains(usage) {
+            return;
+        }
+        self.entry_mut(class).usage |= usage;
+        for member in self.members(class).collect::<SmallVec<[Id; 8]>>() {
+            self.entry_mut(member).price = self.price_of(self.node(member), self.entry(class).usage);
+        }
+    }
+
+    /// What the analyses make of a node that has operands.
+    #[inline]
+    pub(crate) fn facts_of(&self, node: &Node) -> Facts {
+        let known = |operand: &Id| Known { ty: self.ty(*operand), facts: self.facts(*operand) };
+        let mut operands: SmallVec<[Known; 4]> = self.operands(node).iter().map(known).collect();
+        if node.op == Op::Shuffle {
+            let (mask, lanes) = (self.mask(node), operands[0].ty.lanes() as i32);
+            let mut starts = [0, lanes].into_iter();
+            operands.retain(|_| {
+                starts.next().is_some_and(|start| mask.iter().any(|lane| (start..start + lanes).contains(lane)))
+            });
+            let facts = facts::transfer(node.op, node.flags(), node.ty, &operands);
+            return Facts { no_poison: facts.no_poison && mask.iter().all(|lane| *lane >= 0), ..facts };
+        }
+        if node.list_range().is_none() {
+            operands.extend((0..node.op.signature().immediates.into()).map(|index| Known::immediate(node.imm(index))));
+        }
+        facts::transfer(node.op, node.flags(), node.ty, &operands)
+    }
+
+    pub(crate) fn add_link(&mut self, class: Id, link: Link) {
+        if let Link::Edge { to, .. } = link {
+            if self
+                .links(class)
+                .any(|old| matches!(self.link(old), Link::Edge { to: old, .. } if self.find(*old) == to))
+            {
+                return;
+            }
+            self.entry_mut(class).ops |= self.entry(to).ops;
+        }
+        self.links.push((link, self.entry(class).links));
+        self.entry_mut(class).links = self.links.len() as u32 - 1;
+    }
+
+    /// Merges two equal classes that have one home.
+    pub(crate) fn union(&mut self, one: Id, other: Id) {
+        let (one, other) = (self.find(one), self.find(other));
+        if self.egraph.union(one, other) {
+            let leader = self.find(one);
+            self.absorb(leader, if leader == one { other } else { one });
+        }
+    }
+
+    fn absorb(&mut self, leader: Id, loser: Id) {
+        let (lost, last_link) = (*self.entry(loser), self.links(loser).last());
+        if let Some(last) = last_link {
+            self.links[last as usize].1 = std::mem::replace(&mut self.entry_mut(leader).links, lost.links);
+        }
+        self.entry_mut(loser).next = std::mem::replace(&mut self.entry_mut(leader).next, lost.next);
+        self.entry_mut(loser).links = END;
+        let entry = self.entry_mut(leader);
+        entry.facts = entry.facts.both(lost.facts);
+        entry.last_use = entry.last_use.max(lost.last_use);
+        entry.is_uniform &= lost.is_uniform;
+        entry.ops |= lost.ops;
+        self.use_as(leader, lost.usage);
+    }
+
+    /// The class that stands for a node: its own, or the simpler one that took its place.
+    #[inline]
+    pub fn resolve(&self, node: Id) -> Id {
+        self.find(self.entry(node).forward)
+    }
+
+    /// The vreg of a leaf.
+    pub fn leaf_vreg(&self, node: &Node) -> gmir_ir::VReg {
+        gmir_ir::VReg(word(node.arg(0)))
+    }
+}

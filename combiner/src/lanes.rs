@@ -1,0 +1,274 @@
+//! Lane sources: where the bits of a value come from, through everything that only moves bits about.
+//!
+//! Shuffles, inserts, extracts, concats, merges and build-vectors are all maps from result bits to source bits. This
+//! module follows those maps, and removes the traffic that ends where it began. The targets' planners build on it.
+
+use crate::book::procedures;
+use crate::graph::Graph;
+use crate::node::Node;
+use crate::rewrite::Rewriter;
+use crate::uses::Usage;
+use egg::Id;
+use gmir_ir::semantics::permuted_lane;
+use gmir_ir::{Llt, Op, low_bits};
+
+procedures! {
+    "lanes":
+    PART "part_of_whole" "A lane or piece of a value that was put together is taken from where it came from.";
+    WHOLE "whole_of_parts" "A value put together from the consecutive parts of another is that other.";
+}
+
+/// The longest chain of instructions that a trace follows.
+pub const MAX_STEPS: u32 = 48;
+
+/// Where a run of bits comes from, one instruction back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// The bits of this class from this bit on.
+    Bits(Id, u32),
+    Constant(u128),
+    /// Any bits.
+    Undefined,
+    Poison,
+    /// They come from several places.
+    Mixed,
+    /// The instruction computes them.
+    Here,
+}
+
+impl Graph<'_> {
+    /// A lane index that is a constant below `lanes`.
+    pub fn index(&self, class: Id, lanes: u32) -> Option<u32> {
+        self.splat(class).filter(|index| *index < lanes.into()).map(|index| index as u32)
+    }
+
+    /// The source of `count` bits of a node's result, from bit `low` on.
+    pub fn source(&self, node: &Node, low: u32, count: u32) -> Source {
+        let (width, lanes) = (node.ty.bits(), node.ty.lanes());
+        let (lane, within) = (low / width, low % width);
+        let operands = self.operands(node);
+        let bits = |operand: usize, low: u32| Source::Bits(self.find(operands[operand]), low);
+        let from = operands.first().map_or(Llt::NONE, |first| self.ty(*first));
+        let joined = |at: u32| match at % from.size() + count <= from.size() {
+            true => bits((at / from.size()) as usize, at % from.size()),
+            false => Source::Mixed,
+        };
+        // The run lies within lane `lane`, shifted up by `shift`; `outside` fills what has no source.
+        let shifted = |shift: i64, outside: Source| match (i64::from(within) - shift, i64::from(from.bits())) {
+            (start, end) if start >= 0 && start + i64::from(count) <= end => bits(0, lane * from.bits() + start as u32),
+            (start, end) if start >= end || start + i64::from(count) <= 0 => outside,
+            _ => Source::Mixed,
+        };
+        match node.op {
+            Op::Constant | Op::FConstant if node.ty.size() <= 128 => {
+                Source::Constant(node.bits() >> low & low_bits(count))
+            }
+            Op::Undef => Source::Undefined,
+            Op::Bitcast => bits(0, low),
+            Op::PtrToInt | Op::IntToPtr if from.bits() == width => bits(0, low),
+            Op::Concat | Op::Merge | Op::BuildVector => joined(low),
+            Op::Piece => bits(0, node.imm(0) * node.ty.size() + low),
+            Op::ExtractElt
+                if let Some(index) = self.index(operands[1], from.lanes()).filter(|_| from.bits() == width) =>
+            {
+                bits(0, index * width + low)
+            }
+            Op::Ext if let Some(bytes) = self.index(operands[2], from.size() / 8) => joined(8 * bytes + low),
+            Op::InsertElt if let Some(index) = self.index(operands[2], lanes) => {
+                match (lane, (low + count - 1) / width) {
+                    (first, last) if first > index || last < index => bits(0, low),
+                    (first, last) if first == last && self.ty(operands[1]).bits() >= width => bits(1, within),
+                    _ => Source::Mixed,
+                }
+            }
+            _ if within + count > width => {
+                if moves_lanes(node.op) {
+                    Source::Mixed
+                } else {
+                    Source::Here
+                }
+            }
+            Op::Shuffle => u32::try_from(self.mask(node)[lane as usize])
+                .map_or(Source::Poison, |index| joined(index * width + within)),
+            Op::BuildVectorTrunc => bits(lane as usize, within),
+            Op::Dup if from.size() >= width => bits(0, within),
+            Op::DupLane8 | Op::DupLane16 | Op::DupLane32 | Op::DupLane64
+                if let Some(index) = self.index(operands[1], from.lanes()) =>
+            {
+                bits(0, index * width + within)
+            }
+            Op::Trunc | Op::AnyExt => shifted(0, Source::Undefined),
+            Op::ZExt => shifted(0, Source::Constant(0)),
+            Op::Shl | Op::LShr if let Some(amount) = self.index(operands[1], width) => {
+                shifted(if node.op == Op::Shl { amount.into() } else { -i64::from(amount) }, Source::Constant(0))
+            }
+            Op::VLShr => shifted(-i64::from(node.imm(0)), Source::Constant(0)),
+            Op::BSwap if count == 8 && within % 8 == 0 && width % 8 == 0 => bits(0, lane * width + width - 8 - within),
+            Op::BSwap => Source::Mixed,
+            Op::And if let Some(mask) = self.constant(operands[1]) => match mask >> low & low_bits(count) {
+                0 => Source::Constant(0),
+                part if part == low_bits(count) => bits(0, low),
+                _ => Source::Mixed,
+            },
+            Op::Or if width <= 64 => {
+                let is_zero =
+                    |operand: usize| u128::from(!self.facts(operands[operand]).zeros) >> within & low_bits(count) == 0;
+                (0..2).find(|operand| is_zero(1 - operand)).map_or(Source::Mixed, |operand| bits(operand, low))
+            }
+            op if (Op::Rev16..=Op::Trn2).contains(&op) => permuted_lane(op, lanes as usize, width, lane as usize)
+                .map_or(Source::Here, |index| joined(index as u32 * width + within)),
+            _ => Source::Here,
+        }
+    }
+
+    /// Follows a run of bits back as long as it stays in one piece. Each step is passed to `visit`, which may end it.
+    fn follow<T>(&self, node: &Node, low: u32, count: u32, mut visit: impl FnMut(Source) -> Option<T>) -> Option<T> {
+        let mut source = self.source(node, low, count);
+        for _ in 0..MAX_STEPS {
+            match (visit(source), source) {
+                (None, Source::Bits(class, low)) => source = self.source(self.node(class), low, count),
+                (found, _) => return found,
+            }
+        }
+        None
+    }
+}
+
+/// Whether an opcode may do no more than move whole bytes, depending on its operands.
+pub fn moves_lanes(op: Op) -> bool {
+    is_lane_traffic(op)
+        || matches!(
+            op,
+            Op::Trunc | Op::AnyExt | Op::ZExt | Op::Shl | Op::LShr | Op::VLShr | Op::BSwap | Op::And | Op::Or
+        )
+}
+
+/// Whether an opcode never does more than move lanes.
+pub fn is_lane_traffic(op: Op) -> bool {
+    matches!(op, Op::Shuffle | Op::BuildVector | Op::BuildVectorTrunc | Op::Concat | Op::InsertElt | Op::Piece)
+        || (Op::Rev16..=Op::DupLane64).contains(&op)
+}
+
+impl Rewriter<'_> {
+    /// The same bits under another type.
+    pub fn cast(&mut self, value: Id, ty: Llt) -> Id {
+        let from = self.graph.ty(value);
+        let mut plain = value;
+        if from == ty {
+            return value;
+        } else if from.has_pointers() && !from.is_vector() {
+            plain = self.op(Op::PtrToInt, from.with_bits(from.bits()), &[value]);
+        } else if !ty.has_pointers() || ty.is_vector() && from.is_vector() {
+            return self.op(Op::Bitcast, ty, &[value]);
+        }
+        if !ty.has_pointers() {
+            return self.cast(plain, ty);
+        }
+        plain = self.cast(plain, ty.with_bits(ty.bits()));
+        self.op(Op::IntToPtr, ty, &[plain])
+    }
+
+    pub fn piece(&mut self, ty: Llt, whole: Id, index: u32) -> Id {
+        self.insert(Node::new(Op::Piece, ty, &[whole], &[index]), Usage::VALUE)
+    }
+
+    pub fn extract(&mut self, vector: Id, lane: u32, usage: Usage) -> Id {
+        let ty = self.graph.ty(vector).element();
+        let index = self.amount(Op::ExtractElt, ty, lane);
+        self.insert(Node::new(Op::ExtractElt, ty, &[vector, index], &[]), usage)
+    }
+}
+
+/// Looks through lane traffic to a value that is already there. True if that took the node's place.
+#[inline]
+pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> bool {
+    let node = *rewriter.graph.node(id);
+    match node.op {
+        Op::ExtractElt | Op::Piece => part(rewriter, id, &node, is_new),
+        Op::Trunc if !node.ty.is_vector() && matches!(rewriter.graph.node(node.arg(0)).op, Op::Merge | Op::Bitcast) => {
+            part(rewriter, id, &node, is_new)
+        }
+        Op::BuildVector | Op::BuildVectorTrunc | Op::Concat | Op::Merge | Op::Shuffle => {
+            whole(rewriter, id, &node, is_new)
+        }
+        _ => {}
+    }
+    rewriter.graph.entry(id).forward != id
+}
+
+fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: crate::Procedure, replaces: bool) {
+    let reason = rewriter.log.book.reason(procedure);
+    if replaces { rewriter.replace(id, value, reason, false) } else { rewriter.join(id, value, reason, false) }
+}
+
+fn part(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
+    let (graph, ty, size) = (&rewriter.graph, node.ty, node.ty.size());
+    // The furthest value of which this is a whole lane or piece, short of one that is just these bits.
+    let mut furthest = None;
+    let found = graph.follow(node, 0, size, |source| match source {
+        Source::Bits(class, low) if graph.ty(class).size() > size => {
+            let whole = graph.ty(class);
+            let is_piece = ty.is_vector() == whole.is_vector() && whole.size() == 2 * size || whole.element() == ty;
+            furthest =
+                Some((class, low / size)).filter(|_| is_piece && low % size == 0 && !whole.has_pointers()).or(furthest);
+            None
+        }
+        Source::Mixed | Source::Here => None,
+        found => Some(found),
+    });
+    if !rewriter.log.allows(PART) {
+        return;
+    }
+    let value = match (found, furthest) {
+        (Some(Source::Bits(class, _)), _) => rewriter.cast(class, ty),
+        (Some(Source::Constant(bits)), _) if size <= 128 => {
+            rewriter.constant(ty, bits, rewriter.graph.class(id).usage.contains(Usage::FLOAT))
+        }
+        (Some(Source::Undefined | Source::Poison), _) => rewriter.undef(ty),
+        (None, Some((whole, index))) if whole != rewriter.graph.find(node.arg(0)) => {
+            let (from, usage) = (rewriter.graph.ty(whole), rewriter.graph.class(id).usage);
+            let part = match from.is_vector() {
+                true if from.element() == ty && rewriter.layout == gmir_ir::Layout::AArch64 => {
+                    rewriter.extract(whole, index, usage)
+                }
+                true => rewriter.piece(from.with_lanes(size / from.bits()), whole, index),
+                false => rewriter.piece(Llt::scalar(size), whole, index),
+            };
+            let value = rewriter.cast(part, ty);
+            return settle(rewriter, id, value, PART, false);
+        }
+        _ => return,
+    };
+    let is_free = rewriter.graph.price(value).is_selectable() || rewriter.graph.entry(value).is_input;
+    settle(rewriter, id, value, PART, is_new && is_free);
+}
+
+fn whole(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
+    let (graph, size) = (&rewriter.graph, node.ty.size());
+    let step = if matches!(node.op, Op::Concat | Op::Merge) { graph.ty(node.arg(0)).size() } else { node.ty.bits() };
+    let (mut origin, mut fills_undefined) = (None, false);
+    for low in (0..size).step_by(step as usize) {
+        let is_it = |class: Id| origin.map_or(graph.ty(class).size() == size, |origin| origin == class);
+        match graph.follow(node, low, step, |source| {
+            Some(source).filter(|source| !matches!(*source, Source::Bits(class, at) if at != low || !is_it(class)))
+        }) {
+            Some(Source::Bits(class, _)) => origin = Some(class),
+            Some(Source::Undefined) => fills_undefined = true,
+            Some(Source::Poison) => {}
+            _ => return,
+        }
+    }
+    // Poison is worse than undefined bits, and in a wider lane it would spread further than it did.
+    let is_safe = |origin: Id| {
+        graph.facts(origin).no_poison || (!fills_undefined && graph.ty(origin).bits() >= node.ty.bits().min(step))
+    };
+    if !origin.is_none_or(is_safe) || !rewriter.log.allows(WHOLE) {
+        return;
+    }
+    let value = match origin {
+        Some(origin) => rewriter.cast(origin, node.ty),
+        None => rewriter.undef(node.ty),
+    };
+    let is_free = rewriter.graph.price(value).is_selectable() || rewriter.graph.entry(value).is_input;
+    settle(rewriter, id, value, WHOLE, is_new && is_free);
+}

@@ -1,0 +1,471 @@
+//! Compiles the rules of one target into one matcher.
+//!
+//! A node's opcode picks a table of rules. The opcodes in each operand's class then narrow that table with a few word
+//! operations, and only the rules left over run their small backtracking programs.
+
+use crate::graph::{Graph, Link, Reason, op_bit};
+use crate::node::{Node, word};
+use crate::{Book, Effort};
+use egg::{Id, Language};
+use gmir_ir::opcode::{Kind, TypeExpr};
+use gmir_ir::rules::{
+    self, Expr, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Relation, Rule, Scope, Shape, Stage,
+};
+use gmir_ir::semantics::{Concrete, Term};
+use gmir_ir::{Flags, Llt, Op, Traits};
+use gmir_legalizer::Target;
+use smallvec::SmallVec;
+
+/// Registers hold classes and immediates while a program runs; a larger left side never matches.
+const REGISTERS: usize = 64;
+/// The most steps that one rule may take on one node.
+const FUEL: u32 = 2000;
+
+#[derive(Debug)]
+enum Step {
+    /// Finds a node of the class in `from`, and puts its arguments in the registers from `to` on.
+    Node {
+        from: u8,
+        to: u8,
+        op: Op,
+        arity: u8,
+        flags: Flags,
+        shares_flags: bool,
+    },
+    Bind {
+        from: u8,
+        variable: u8,
+        is_value: bool,
+        is_constant: bool,
+    },
+    Same {
+        from: u8,
+        variable: u8,
+        is_value: bool,
+        is_constant: bool,
+    },
+    Number {
+        from: u8,
+        value: u128,
+        is_value: bool,
+    },
+    Float {
+        from: u8,
+        value: f64,
+    },
+    BindType {
+        from: u8,
+        variable: u8,
+    },
+    Type {
+        from: u8,
+        ty: TypeExpr,
+    },
+}
+
+#[derive(Debug)]
+struct Program {
+    rule: Reason,
+    steps: Vec<Step>,
+}
+
+/// Up to 64 programs with one opcode at the root.
+#[derive(Debug)]
+struct Table {
+    programs: Vec<Program>,
+    /// For each of the first three value operands: the programs that accept anything there, and those that want the
+    /// opcode behind each bit of a class's summary.
+    accepting: [u64; 3],
+    wanting: [[u64; 64]; 3],
+    expansions: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Matcher {
+    tables: Vec<Vec<Table>>,
+}
+
+/// What a rule's left side has bound.
+#[derive(Clone, Debug)]
+pub(crate) struct Match {
+    pub rule: Reason,
+    /// A class, or an immediate where `immediates` has the variable's bit.
+    pub variables: [Id; MAX_VARIABLES],
+    pub immediates: u16,
+    pub types: [Llt; MAX_TYPE_VARIABLES],
+    pub shared_flags: Flags,
+    /// No refinement edge was crossed, and no flag was ignored.
+    pub is_exact: bool,
+    /// The matched nodes, the root first, each after the class that it stands for. An edge may lie between the two.
+    pub nodes: SmallVec<[(Id, Id); 4]>,
+}
+
+/// Whether the rule gives an existing value or a constant, which then takes the node's place.
+pub(crate) fn simplifies(rule: &Rule) -> bool {
+    rule.rhs.node().is_none_or(|node| node.op == Op::Undef)
+}
+
+struct Compiler<'r> {
+    rule: &'r Rule,
+    steps: Vec<Step>,
+    registers: usize,
+    bound: u32,
+    bound_types: u32,
+}
+
+/// A node's operands in the order of [`Node::args`]: values first.
+fn in_node_order(node: &rules::Node) -> impl Iterator<Item = (&Pattern, bool)> + Clone {
+    let is_value =
+        |index: usize| node.op.signature().operand(index).is_some_and(|slot| matches!(slot.kind, Kind::Value(_)));
+    let tagged = node.operands.iter().enumerate().map(move |(index, operand)| (operand, is_value(index)));
+    tagged.clone().filter(|(_, is_value)| *is_value).chain(tagged.filter(|(_, is_value)| !is_value))
+}
+
+impl Compiler<'_> {
+    fn compile(&mut self, pattern: &Pattern, from: u8, is_value: bool) {
+        let first_time = |seen: &mut u32, index: usize| std::mem::replace(seen, *seen | 1 << index) & 1 << index == 0;
+        match (&pattern.ty, pattern.ty.as_ref().and_then(TypeExpr::variable)) {
+            _ if !is_value => {}
+            (_, Some(variable)) if first_time(&mut self.bound_types, variable) => {
+                self.steps.push(Step::BindType { from, variable: variable as u8 })
+            }
+            (Some(ty), _) => self.steps.push(Step::Type { from, ty: ty.clone() }),
+            (None, _) => {}
+        }
+        match pattern.shape {
+            Shape::Variable(variable) => {
+                let is_constant = self.rule.variables[variable as usize].is_constant;
+                self.steps.push(match first_time(&mut self.bound, variable.into()) {
+                    true => Step::Bind { from, variable, is_value, is_constant },
+                    false => Step::Same { from, variable, is_value, is_constant },
+                });
+            }
+            Shape::Integer(Expr::Number(value)) => {
+                self.steps.push(Step::Number { from, value: value as u128, is_value })
+            }
+            Shape::Integer(_) => unreachable!("the parser turns a computed constant on the left into a guard"),
+            Shape::Float(value) => self.steps.push(Step::Float { from, value }),
+            Shape::Node(ref node) => {
+                let (to, arity) = (self.registers, in_node_order(node).filter(|(_, is_value)| *is_value).count());
+                self.registers += node.operands.len();
+                let (op, flags, shares_flags) = (node.op, node.flags, node.shares_flags);
+                self.steps.push(Step::Node { from, to: to as u8, op, arity: arity as u8, flags, shares_flags });
+                for (offset, (operand, is_value)) in in_node_order(node).enumerate() {
+                    self.compile(operand, (to + offset) as u8, is_value);
+                }
+            }
+        }
+    }
+}
+
+impl Matcher {
+    pub fn new(book: &Book, target: &Target, effort: Effort) -> Matcher {
+        let mut tables: Vec<Vec<Table>> = std::iter::repeat_with(Vec::new).take(Op::COUNT).collect();
+        let mut rules: Vec<(Reason, &Rule)> = (0..).zip(&book.rules).collect();
+        rules.retain(|(_, rule)| {
+            (rule.stage != Stage::Saturate || effort == Effort::Saturate)
+                && rule.is_for(|name| target.has(name))
+                && book.is_enabled(&rule.name, &rule.group)
+        });
+        rules.sort_by_key(|(_, rule)| !simplifies(rule));
+        for (number, rule) in rules {
+            let mut compiler = Compiler { rule, steps: Vec::new(), registers: 1, bound: 0, bound_types: 0 };
+            compiler.compile(&rule.lhs, 0, true);
+            let Some(root) = rule.lhs.node().filter(|_| compiler.registers + 4 <= REGISTERS) else { continue };
+            let tables = &mut tables[root.op.index()];
+            if tables.last().is_none_or(|table| table.programs.len() == 64) {
+                tables.push(Table { programs: Vec::new(), accepting: [0; 3], wanting: [[0; 64]; 3], expansions: 0 });
+            }
+            let Some(table) = tables.last_mut() else { continue };
+            let bit = 1 << table.programs.len();
+            for (slot, (operand, _)) in in_node_order(root).filter(|(_, is_value)| *is_value).take(3).enumerate() {
+                match &operand.shape {
+                    Shape::Node(node) => table.wanting[slot][op_bit(node.op) as usize] |= bit,
+                    Shape::Variable(variable) if !rule.variables[*variable as usize].is_constant => {
+                        table.accepting[slot] |= bit
+                    }
+                    _ => table.wanting[slot][op_bit(Op::Constant) as usize] |= bit,
+                }
+            }
+            table.expansions |= if rule.stage == Stage::Expand { bit } else { 0 };
+            table.programs.push(Program { rule: number, steps: compiler.steps });
+        }
+        Matcher { tables }
+    }
+
+    /// Appends the matches of a node whose guards hold. With `stop_early`, a simplification ends the search.
+    #[inline]
+    pub fn search(
+        &self,
+        book: &Book,
+        graph: &Graph<'_>,
+        domain: &Concrete,
+        root: Id,
+        stop_early: bool,
+        found: &mut Vec<Match>,
+    ) {
+        let node = graph.node(root);
+        let summaries: SmallVec<[u64; 3]> =
+            graph.operands(node).iter().take(3).map(|operand| graph.class(*operand).ops).collect();
+        let commutes = node.op.is(Traits::COMM) && node.arg(0) != node.arg(1);
+        for table in &self.tables[node.op.index()] {
+            let allowed = if graph.price(root).is_selectable() { !table.expansions } else { u64::MAX };
+            let candidates = |order: [usize; 3]| {
+                summaries.iter().zip(order).fold(allowed, |candidates, (summary, slot)| {
+                    candidates
+                        & set_bits(*summary)
+                            .fold(table.accepting[slot], |fitting, bit| fitting | table.wanting[slot][bit])
+                })
+            };
+            let orders = [candidates([0, 1, 2]), if commutes { candidates([1, 0, 2]) } else { 0 }];
+            let mut pending = set_bits((orders[0] | orders[1]) & (u64::MAX >> (64 - table.programs.len()))).peekable();
+            if pending.peek().is_none() {
+                continue;
+            }
+            let mut run = Run::new(book, graph, domain, root, found);
+            for index in pending {
+                let before = run.found.len();
+                run.start(&table.programs[index], orders.map(|order| order >> index & 1 != 0));
+                if stop_early && run.found.len() > before && simplifies(&book.rules[run.state.rule as usize]) {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+#[inline]
+fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then_some(word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        bit
+    })
+}
+
+/// A match as guards and right sides see it.
+pub(crate) struct Bindings<'a, 'd> {
+    pub graph: &'a Graph<'a>,
+    pub domain: &'d Concrete,
+    pub state: &'a Match,
+}
+
+impl Match {
+    #[inline]
+    fn is_immediate(&self, variable: u8) -> bool {
+        self.immediates >> variable & 1 != 0
+    }
+
+    #[inline]
+    pub fn type_of(&self, graph: &Graph<'_>, variable: u8) -> Llt {
+        if self.is_immediate(variable) { Llt::S32 } else { graph.ty(self.variables[variable as usize]) }
+    }
+
+    #[inline]
+    pub fn constant(&self, graph: &Graph<'_>, variable: u8) -> u128 {
+        let bound = self.variables[variable as usize];
+        if self.is_immediate(variable) { word(bound).into() } else { graph.splat(bound).unwrap_or(0) }
+    }
+
+    #[inline]
+    pub fn fact(&self, graph: &Graph<'_>, fact: Fact, variable: u8) -> u128 {
+        let class = self.variables[variable as usize];
+        let facts = graph.facts(class);
+        match fact {
+            Fact::Zeros => facts.zeros.into(),
+            Fact::Ones => facts.ones.into(),
+            Fact::SignBits => facts.sign_bits.into(),
+            Fact::Classes => facts.classes.into(),
+            Fact::Defined => (facts.no_poison && !graph.is_undef(class)).into(),
+        }
+    }
+}
+
+impl<'d> Scope<'d, Concrete> for Bindings<'_, 'd> {
+    #[inline]
+    fn domain(&self) -> &'d Concrete {
+        self.domain
+    }
+
+    #[inline]
+    fn type_of(&self, variable: u8) -> Llt {
+        self.state.type_of(self.graph, variable)
+    }
+
+    #[inline]
+    fn type_variables(&self) -> &[Llt] {
+        &self.state.types
+    }
+
+    #[inline]
+    fn constant(&self, variable: u8) -> Term<'d, Concrete> {
+        Term::constant(self.domain, 128, self.state.constant(self.graph, variable))
+    }
+
+    #[inline]
+    fn fact(&self, fact: Fact, variable: u8) -> Term<'d, Concrete> {
+        Term::constant(self.domain, 128, self.state.fact(self.graph, fact, variable))
+    }
+
+    fn hint(&self, name: &str, arguments: &[Term<'d, Concrete>]) -> bool {
+        let arguments: SmallVec<[u128; 2]> = arguments.iter().map(|argument| argument.raw.value).collect();
+        self.graph.hint(name, &arguments, self.graph.class(self.state.nodes[0].1).usage)
+    }
+}
+
+/// The state of the programs that run on one node.
+struct Run<'a> {
+    book: &'a Book,
+    graph: &'a Graph<'a>,
+    domain: &'a Concrete,
+    root: Id,
+    /// Whether the root's operands may fit as they stand, and exchanged.
+    orders: [bool; 2],
+    registers: [Id; REGISTERS],
+    state: Match,
+    fuel: u32,
+    found: &'a mut Vec<Match>,
+}
+
+impl<'a> Run<'a> {
+    #[inline]
+    fn new(book: &'a Book, graph: &'a Graph<'a>, domain: &'a Concrete, root: Id, found: &'a mut Vec<Match>) -> Run<'a> {
+        let state = Match {
+            rule: 0,
+            variables: [root; MAX_VARIABLES],
+            immediates: 0,
+            types: [Llt::NONE; MAX_TYPE_VARIABLES],
+            shared_flags: Flags::FAST_MATH,
+            is_exact: true,
+            nodes: SmallVec::new(),
+        };
+        Run { book, graph, domain, root, orders: [true; 2], registers: [root; REGISTERS], state, fuel: 0, found }
+    }
+
+    #[inline]
+    fn start(&mut self, program: &Program, orders: [bool; 2]) {
+        (self.state.rule, self.state.immediates, self.orders, self.fuel) = (program.rule, 0, orders, FUEL);
+        self.run(&program.steps);
+    }
+
+    #[inline]
+    fn number(&self, from: u8, is_value: bool) -> Option<(u128, Llt)> {
+        let held = self.registers[from as usize];
+        if is_value {
+            self.graph.splat(held).map(|value| (value, self.graph.ty(held)))
+        } else {
+            Some((word(held).into(), Llt::S32))
+        }
+    }
+
+    fn run(&mut self, mut steps: &[Step]) {
+        while let [step, rest @ ..] = steps {
+            let fits = match *step {
+                Step::Node { from: 0, .. } => return self.enter(self.root, step, rest),
+                Step::Node { from, op, .. } => return self.descend(self.registers[from as usize], op, step, rest, 2),
+                Step::Bind { from, variable, is_value, is_constant } => {
+                    self.state.variables[variable as usize] = self.registers[from as usize];
+                    self.state.immediates |= u16::from(!is_value) << variable;
+                    !is_constant || self.number(from, is_value).is_some()
+                }
+                Step::Same { from, variable, is_constant: false, .. } => {
+                    self.state.variables[variable as usize] == self.registers[from as usize]
+                }
+                Step::Same { from, variable, is_value, .. } => self
+                    .number(from, is_value)
+                    .is_some_and(|(value, _)| value == self.state.constant(self.graph, variable)),
+                Step::Number { from, value, is_value } => {
+                    self.number(from, is_value).is_some_and(|(found, ty)| found == value & ty.mask())
+                }
+                Step::Float { from, value } => self
+                    .number(from, true)
+                    .is_some_and(|(found, ty)| Some(found) == rules::float_literal(value, ty.bits())),
+                Step::BindType { from, variable } => {
+                    self.state.types[variable as usize] = self.graph.ty(self.registers[from as usize]);
+                    true
+                }
+                Step::Type { from, ref ty } => {
+                    ty.resolve(&self.state.types) == Some(self.graph.ty(self.registers[from as usize]))
+                }
+            };
+            if !fits {
+                return;
+            }
+            steps = rest;
+        }
+        self.finish();
+    }
+
+    /// Tries each node of a class, and of the classes up to `reach` edges on.
+    fn descend(&mut self, class: Id, op: Op, step: &Step, rest: &[Step], reach: u32) {
+        let graph = self.graph;
+        if graph.entry(class).ops >> op_bit(op) & 1 == 0 {
+            return;
+        }
+        for member in graph.members(class).filter(|member| graph.node(*member).op == op) {
+            self.enter(member, step, rest);
+        }
+        for link in graph.links(class).filter(|_| reach > 0) {
+            if let Link::Edge { to, is_exact } = *graph.link(link) {
+                let was_exact = self.state.is_exact;
+                self.state.is_exact &= is_exact;
+                self.descend(graph.find(to), op, step, rest, reach - 1);
+                self.state.is_exact = was_exact;
+            }
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, member: Id, step: &Step, rest: &[Step]) {
+        let (Step::Node { from, to, arity, flags, shares_flags, .. }, node) = (step, self.graph.node(member)) else {
+            return;
+        };
+        if self.fuel == 0 || node.children().len() != *arity as usize || !node.flags().contains(*flags) {
+            return;
+        }
+        self.fuel -= 1;
+        let (saved, to) = ((self.state.is_exact, self.state.shared_flags), *to as usize);
+        if *shares_flags {
+            self.state.is_exact &=
+                self.state.shared_flags == Flags::FAST_MATH || self.state.shared_flags == node.flags();
+            self.state.shared_flags &= node.flags();
+        } else {
+            self.state.is_exact &= node.flags() == *flags;
+        }
+        let mut args = node.args;
+        args[..*arity as usize].iter_mut().for_each(|arg| *arg = self.graph.find(*arg));
+        self.state.nodes.push((self.registers[*from as usize], member));
+        let orders = if *from == 0 { self.orders } else { [true, node.op.is(Traits::COMM) && args[0] != args[1]] };
+        let used = (*arity as usize + immediate_count(node)).min(4);
+        for is_wanted in orders {
+            if is_wanted {
+                self.registers[to..to + used].copy_from_slice(&args[..used]);
+                self.run(rest);
+            }
+            args.swap(0, 1);
+        }
+        self.state.nodes.pop();
+        (self.state.is_exact, self.state.shared_flags) = saved;
+    }
+
+    fn finish(&mut self) {
+        let rule = &self.book.rules[self.state.rule as usize];
+        let repeats_undef = || {
+            rule.variables
+                .iter()
+                .zip(self.state.variables)
+                .any(|(variable, class)| variable.is_duplicated && self.graph.is_undef(class))
+        };
+        if rule.guard(&Bindings { graph: self.graph, domain: self.domain, state: &self.state }).raw.value != 0
+            && !repeats_undef()
+        {
+            let is_exact = self.state.is_exact && rule.relation != Relation::Refines;
+            self.found.push(Match { is_exact, ..self.state.clone() });
+        }
+    }
+}
+
+#[inline]
+fn immediate_count(node: &Node) -> usize {
+    node.op.signature().immediates.into()
+}

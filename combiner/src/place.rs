@@ -1,0 +1,322 @@
+//! Writes the chosen nodes back between the instructions of the skeleton.
+//!
+//! A value that the input has stays where it was, under its name. A new one goes just before its first user.
+
+use crate::build::Values;
+use crate::cost::{ONE, Price};
+use crate::extract::{Form, Selection};
+use crate::graph::Graph;
+use crate::node::Node;
+use egg::Id;
+use gmir_ir::opcode::Kind;
+use gmir_ir::{Cfg, Error, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+struct Placer<'p> {
+    function: &'p mut Function,
+    graph: &'p Graph<'p>,
+    cfg: &'p Cfg,
+    values: &'p Values,
+    forms: Vec<Form>,
+    /// For each class, the vreg that last held it, and that vreg's block.
+    held: Vec<Option<(VReg, u32)>>,
+    /// For each vreg of the input, the vreg that has its value now.
+    renamed: Vec<Option<VReg>>,
+    /// The results of the unmerges in this block, by source and piece type.
+    pieces: HashMap<(VReg, Llt), SmallVec<[VReg; 4]>>,
+    block: u32,
+    origin: Origin,
+    offset: usize,
+    out: Vec<Inst>,
+    has_changed: bool,
+}
+
+/// Rewrites the function, and says whether it changed. Constants that nothing uses are left for dead-code removal.
+pub(crate) fn place(
+    function: &mut Function,
+    graph: &Graph<'_>,
+    cfg: &Cfg,
+    order: &[u32],
+    values: &Values,
+    selection: Selection,
+) -> Result<bool, Error> {
+    let renamed = (0..).zip(values).map(|(index, value)| (!value.is_pure).then_some(VReg(index))).collect();
+    let mut placer = Placer {
+        function,
+        graph,
+        cfg,
+        values,
+        forms: selection.0,
+        held: vec![None; graph.size()],
+        renamed,
+        pieces: HashMap::new(),
+        block: 0,
+        origin: Origin::default(),
+        offset: 0,
+        out: Vec::new(),
+        has_changed: false,
+    };
+    for &block in order {
+        let mut insts = std::mem::take(&mut placer.function.blocks[block as usize].insts);
+        placer.block = block;
+        placer.pieces.clear();
+        placer.out.reserve(insts.len());
+        for inst in insts.drain(..) {
+            placer.instruction(inst)?;
+        }
+        placer.function.blocks[block as usize].insts = std::mem::replace(&mut placer.out, insts);
+    }
+    let Placer { function, renamed, mut has_changed, .. } = placer;
+    let mut has_debug_uses = false;
+    for (index, block) in (0..).zip(&mut function.blocks) {
+        let is_late = |inst: &&mut Inst| inst.is_phi() || inst.op().is(Traits::META) || !cfg.is_reachable(index);
+        for inst in block.insts.iter_mut().filter(is_late) {
+            has_debug_uses |= inst.op().is(Traits::META);
+            has_changed |= inst.map_uses(|reg| renamed[reg.index()].unwrap_or(reg));
+        }
+    }
+    if has_debug_uses {
+        function.forget_debug_values(|reg| renamed.get(reg.index()) == Some(&None));
+    }
+    Ok(has_changed)
+}
+
+impl Placer<'_> {
+    #[inline]
+    fn instruction(&mut self, mut inst: Inst) -> Result<(), Error> {
+        let first = inst.results().first().and_then(|result| result.reg());
+        let Some(def) = first.filter(|def| self.values[def.index()].is_pure) else {
+            if !inst.is_phi() && !inst.op().is(Traits::META) {
+                self.has_changed |= inst.map_uses(|reg| self.renamed[reg.index()].unwrap_or(reg));
+            }
+            self.out.push(inst);
+            return Ok(());
+        };
+        if self.values[def.index()].is_literal {
+            self.hold(self.class_of(def), def);
+            self.renamed[def.index()] = Some(def);
+            self.out.push(inst);
+            return Ok(());
+        }
+        (self.origin, self.offset) = (self.function.origin(&inst), inst.offset());
+        let defs: SmallVec<[VReg; 2]> = inst.defs().collect();
+        let stays: SmallVec<[bool; 4]> = defs.iter().map(|def| self.keeps_its_node(*def, &inst)).collect();
+        if stays.contains(&true) {
+            self.keep(inst, &stays)?;
+        }
+        for (def, _) in defs.into_iter().zip(stays).filter(|(_, stays)| !stays) {
+            self.has_changed |= self.rebuild(def)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn class_of(&self, reg: VReg) -> Id {
+        self.graph.resolve(self.values[reg.index()].node.expect("a pure value has a node"))
+    }
+
+    /// Whether the input's own instruction is the chosen form of `def`, and the first to compute it.
+    #[inline]
+    fn keeps_its_node(&self, def: VReg, inst: &Inst) -> bool {
+        let (Some(node), class) = (self.values[def.index()].node, self.class_of(def)) else { return false };
+        let has_constant_first =
+            || inst.op().is(Traits::COMM) && self.graph.node(self.class_of(inst.reg(0))).is_constant();
+        self.forms[usize::from(class)] == Form::Node(node)
+            && self.graph.node(node).op == if inst.op() == Op::Unmerge { Op::Piece } else { inst.op() }
+            && self.graph.price(node) != Price::NeedsLowering
+            && self.available(class).is_none()
+            && !has_constant_first()
+    }
+
+    #[inline]
+    fn keep(&mut self, mut inst: Inst, stays: &[bool]) -> Result<(), Error> {
+        for index in 0..inst.operands().len() {
+            if let Operand::Reg(reg) = inst.operands()[index]
+                && self.renamed[reg.index()] != Some(reg)
+            {
+                inst.set_operand(index, self.compute(self.class_of(reg), None)?.into());
+                self.has_changed = true;
+            }
+        }
+        for (index, stays) in stays.iter().enumerate() {
+            let def = inst.def(index);
+            if *stays {
+                self.hold(self.class_of(def), def);
+                self.renamed[def.index()] = Some(def);
+            } else if self.is_needed(def) {
+                inst.set_def(index, self.function.new_vreg(self.function.ty(def)));
+            }
+        }
+        if inst.op() == Op::Unmerge {
+            self.pieces.insert((inst.reg(0), self.function.ty(inst.def(0))), inst.defs().collect());
+        }
+        self.out.push(inst);
+        Ok(())
+    }
+
+    fn is_needed(&self, def: VReg) -> bool {
+        let class = self.class_of(def);
+        self.values[def.index()].is_root
+            || (self.forms[usize::from(class)] != Form::Dead && self.graph.home(class).position > 0)
+    }
+
+    /// Gives `def` its value in another way, if anything needs it. Says whether that is a change.
+    fn rebuild(&mut self, def: VReg) -> Result<bool, Error> {
+        if !self.is_needed(def) {
+            // The unused results of an unmerge that stays are no change.
+            let is_still_defined =
+                self.out.last().is_some_and(|last| last.op() == Op::Unmerge && last.defs().any(|reg| reg == def));
+            let class = self.chosen(self.class_of(def));
+            self.renamed[def.index()] = self
+                .available(class)
+                .filter(|_| self.graph.home(class).position > 0 || self.graph.node(class).is_leaf());
+            return Ok(!is_still_defined);
+        }
+        let info = self.function.vregs[def.index()];
+        let is_constrained = info.pinned || !info.class.is_empty();
+        let reg = self.compute(self.class_of(def), Some(def).filter(|_| !is_constrained))?;
+        if is_constrained {
+            self.push(Inst::new(Op::Copy, &[def], [reg.into()]));
+        }
+        self.renamed[def.index()] = Some(if is_constrained { def } else { reg });
+        Ok(true)
+    }
+
+    #[inline]
+    fn hold(&mut self, class: Id, reg: VReg) {
+        self.held[usize::from(class)] = Some((reg, self.block));
+    }
+
+    /// The class that the chosen edges lead to.
+    #[inline]
+    fn chosen(&self, class: Id) -> Id {
+        let mut class = self.graph.find(class);
+        while let Form::Alias(next) = self.forms[usize::from(class)] {
+            class = next;
+        }
+        class
+    }
+
+    /// A vreg that holds the class here. A constant of one instruction is made again in each block, as llc prefers.
+    #[inline]
+    fn available(&self, class: Id) -> Option<VReg> {
+        let node = self.graph.node(class);
+        if node.is_leaf() {
+            return Some(self.graph.leaf_vreg(node));
+        }
+        let (reg, block) = self.held[usize::from(class)]?;
+        let is_cheap = || {
+            self.graph.home(class).position == 0 && matches!(self.graph.price(class), Price::Is { cost: ..=ONE, .. })
+        };
+        (block == self.block || (self.cfg.dominates(block, self.block) && !is_cheap())).then_some(reg)
+    }
+
+    fn node_of(&self, class: Id) -> Id {
+        if let Form::Node(node) = self.forms[usize::from(class)] { node } else { class }
+    }
+
+    /// Emits whatever the class still needs. If its own instruction is emitted, that defines `name`.
+    fn compute(&mut self, class: Id, name: Option<VReg>) -> Result<VReg, Error> {
+        let (graph, root) = (self.graph, self.chosen(class));
+        let mut pending: SmallVec<[Id; 8]> = smallvec::smallvec![root];
+        loop {
+            let class = pending[pending.len() - 1];
+            if let Some(reg) = self.available(class) {
+                pending.pop();
+                if pending.is_empty() {
+                    return Ok(reg);
+                }
+                continue;
+            }
+            let node = graph.node(self.node_of(class));
+            let operands = graph.operands(node).iter().map(|operand| self.chosen(*operand));
+            let before = pending.len();
+            pending.extend(operands.clone().rev().filter(|operand| self.available(*operand).is_none()));
+            if pending.len() == before {
+                let regs: SmallVec<[VReg; 4]> = operands.filter_map(|operand| self.available(operand)).collect();
+                let is_input = graph.entry(self.node_of(class)).is_input;
+                match graph.price(self.node_of(class)) {
+                    Price::Is { .. } => {}
+                    Price::Illegal if is_input || graph.operands(node).is_empty() => {}
+                    _ => {
+                        let message =
+                            format!("llc cannot select {} of {}, and no enabled rule lowers it", node.op, node.ty);
+                        return Err(Error::new(self.offset, message));
+                    }
+                }
+                let reg = self.emit(node, &regs, name.filter(|_| class == root));
+                self.hold(class, reg);
+            }
+        }
+    }
+
+    fn push(&mut self, inst: Inst) {
+        self.out.push(inst.at(self.origin));
+    }
+
+    fn emit(&mut self, node: &Node, regs: &[VReg], name: Option<VReg>) -> VReg {
+        if node.op == Op::Piece {
+            return self.piece(regs[0], node.ty, node.imm(0) as usize);
+        }
+        let def = name.unwrap_or_else(|| self.function.new_vreg(node.ty));
+        if node.is_constant() {
+            self.constant(node, def);
+            return def;
+        }
+        let signature = node.op.signature();
+        let (mut regs, mut immediates) = (regs.iter().copied(), 0..);
+        let mut operands: SmallVec<[Operand; 4]> = SmallVec::new();
+        for slot in &signature.operands {
+            operands.extend(match slot.kind {
+                Kind::Value(_) => {
+                    regs.next().map(|reg| slot.class.map_or(reg, |class| self.copy_to_class(reg, class)).into())
+                }
+                Kind::Mask => Some(self.function.add_mask(self.graph.mask(node))),
+                _ => immediates.next().map(|index| Operand::Imm(node.imm(index).into())),
+            });
+        }
+        operands.extend(regs.map(Operand::Reg));
+        let result = signature.defs[0].class.map_or(def, |class| self.function.new_vreg_in(class, node.ty));
+        self.push(Inst::new(node.op, &[result], operands).with_flags(node.flags()));
+        if result != def {
+            self.push(Inst::new(Op::Copy, &[def], [result.into()]));
+        }
+        def
+    }
+
+    fn copy_to_class(&mut self, reg: VReg, class: &str) -> VReg {
+        let copy = self.function.new_vreg_in(class, self.function.ty(reg));
+        self.push(Inst::new(Op::Copy, &[copy], [reg.into()]));
+        copy
+    }
+
+    fn piece(&mut self, source: VReg, ty: Llt, index: usize) -> VReg {
+        if !self.pieces.contains_key(&(source, ty)) {
+            let defs: SmallVec<[VReg; 4]> =
+                (0..self.function.ty(source).size() / ty.size()).map(|_| self.function.new_vreg(ty)).collect();
+            self.push(Inst::new(Op::Unmerge, &defs, [source.into()]));
+            self.pieces.insert((source, ty), defs);
+        }
+        self.pieces[&(source, ty)][index]
+    }
+
+    fn constant(&mut self, node: &Node, def: VReg) {
+        let ty = node.ty;
+        if !ty.is_vector() {
+            return self.push(Inst::constant(node.op, def, node.bits()));
+        }
+        let mut made: SmallVec<[(u128, VReg); 4]> = SmallVec::new();
+        let mut lanes: SmallVec<[Operand; 16]> = SmallVec::new();
+        for bits in (0..ty.lanes()).map(|index| node.bits() >> (index * ty.bits()) & ty.mask()) {
+            let reg = made.iter().find(|(known, _)| *known == bits).map(|(_, reg)| *reg).unwrap_or_else(|| {
+                let reg = self.function.new_vreg(ty.element());
+                self.push(Inst::constant(Op::Constant, reg, bits));
+                made.push((bits, reg));
+                reg
+            });
+            lanes.push(reg.into());
+        }
+        self.push(Inst::new(Op::BuildVector, &[def], lanes));
+    }
+}

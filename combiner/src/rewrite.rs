@@ -1,0 +1,376 @@
+//! Adds nodes to the graph and rewrites each as it goes in.
+
+use crate::book::Procedure;
+use crate::cost::Model;
+use crate::facts::Facts;
+use crate::graph::{Graph, Home, Link, Reason, Step};
+use crate::matcher::{Bindings, Match, Matcher, simplifies};
+use crate::node::Node;
+use crate::uses::Usage;
+use crate::{Book, aarch64, amdgpu, lanes, sme};
+use egg::Id;
+use gmir_ir::rules::{Argument, Builder, Fact, Relation, Scope};
+use gmir_ir::semantics::{Concrete, Term};
+use gmir_ir::{Flags, Layout, Llt, Op, Traits};
+use smallvec::SmallVec;
+
+/// How many rewrites deep the fast effort goes, and how many nodes it adds for one instruction.
+const MAX_DEPTH: u32 = 4;
+const MAX_GROWTH: usize = 96;
+/// A node that llc cannot select is rewritten whatever the budget, as far as this.
+const MAX_LOWERING_DEPTH: u32 = 12;
+const MAX_LOWERING_GROWTH: usize = 4096;
+
+/// The rules that fired on one function.
+#[derive(Debug)]
+pub struct Log<'b> {
+    pub book: &'b Book,
+    pub hits: Vec<Reason>,
+}
+
+impl Log<'_> {
+    #[inline]
+    pub fn allows(&self, procedure: Procedure) -> bool {
+        self.book.is_enabled(procedure.name, procedure.group)
+    }
+
+    #[inline]
+    fn hit(&mut self, reason: Reason) {
+        tracing::debug!("{}", self.book.name(reason));
+        self.hits.push(reason);
+    }
+
+    pub fn fired(&mut self, procedure: Procedure) {
+        self.hit(self.book.reason(procedure));
+    }
+}
+
+pub struct Rewriter<'a> {
+    pub graph: Graph<'a>,
+    pub log: Log<'a>,
+    /// Every union and edge with its rule, if explanations are wanted.
+    pub steps: Option<Vec<Step>>,
+    pub(crate) matcher: &'a Matcher,
+    pub(crate) domain: &'a Concrete,
+    pub(crate) layout: Layout,
+    /// Where the instruction being rewritten stands.
+    pub(crate) home: Home,
+    /// For a value that is copied to a physical register, that register's number.
+    pub(crate) destination: Option<u8>,
+    /// The loop depth of the current block.
+    pub(crate) loop_depth: u32,
+    /// While a planner builds its plan, planners leave the new nodes alone.
+    pub(crate) is_planning: bool,
+    depth: u32,
+    size_at_home: usize,
+    matches: Vec<Match>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub(crate) fn new(
+        graph: Graph<'a>,
+        log: Log<'a>,
+        matcher: &'a Matcher,
+        domain: &'a Concrete,
+        layout: Layout,
+    ) -> Rewriter<'a> {
+        Rewriter {
+            graph,
+            log,
+            steps: None,
+            matcher,
+            domain,
+            layout,
+            home: Home::default(),
+            destination: None,
+            loop_depth: 0,
+            is_planning: false,
+            depth: 0,
+            size_at_home: 0,
+            matches: Vec::new(),
+        }
+    }
+
+    /// Starts on the instruction at `home`, with a fresh budget.
+    #[inline]
+    pub(crate) fn move_to(&mut self, home: Home) {
+        (self.home, self.size_at_home) = (home, self.graph.size());
+    }
+
+    /// A constant of at most 128 bits, lanes packed. Constants have no home: placement makes them where they are needed.
+    #[inline]
+    pub fn constant(&mut self, ty: Llt, bits: u128, is_float: bool) -> Id {
+        let is_float = is_float && ty.is_scalar() && matches!(ty.bits(), 16 | 32 | 64 | 128);
+        let node = Node::constant(if is_float { Op::FConstant } else { Op::Constant }, ty, bits);
+        let lane = |index: u32| Facts::exactly(bits >> (index * ty.bits()) & ty.mask(), ty.bits());
+        let facts = (1..ty.lanes()).fold(lane(0), |facts, index| facts.either(lane(index)));
+        self.graph.add(node, facts, Home::default(), Usage::VALUE).0
+    }
+
+    /// `value` in every lane.
+    pub fn splat(&mut self, ty: Llt, value: u128, is_float: bool) -> Id {
+        if ty.size() <= 128 {
+            let packed = (0..ty.lanes()).fold(0, |packed, index| packed | (value & ty.mask()) << (index * ty.bits()));
+            return self.constant(ty, packed, is_float);
+        }
+        let lane = self.constant(ty.element(), value & ty.mask(), is_float);
+        self.op(Op::BuildVector, ty, &vec![lane; ty.lanes() as usize])
+    }
+
+    pub fn undef(&mut self, ty: Llt) -> Id {
+        self.graph.add(Node::new(Op::Undef, ty, &[], &[]), Facts::PLAIN, Home::default(), Usage::VALUE).0
+    }
+
+    /// A constant lane index, or other amount, for `op`.
+    pub fn amount(&mut self, op: Op, result: Llt, value: u32) -> Id {
+        self.splat(self.layout.amount_type(op, result), value.into(), false)
+    }
+
+    /// An instruction that has value operands only.
+    pub fn op(&mut self, op: Op, ty: Llt, operands: &[Id]) -> Id {
+        let node = self.graph.variadic(op, ty, operands);
+        self.insert(node, Usage::VALUE)
+    }
+
+    /// The class of a node, which is folded and rewritten if it is new.
+    #[inline]
+    pub fn insert(&mut self, node: Node, usage: Usage) -> Id {
+        let node = self.insert_node(node, usage);
+        self.graph.resolve(node)
+    }
+
+    /// As [`Rewriter::insert`], but gives the node's own number; for a node that folds, that of the constant.
+    pub(crate) fn insert_node(&mut self, mut node: Node, usage: Usage) -> Id {
+        if node.op == Op::Undef {
+            return self.undef(node.ty);
+        }
+        // Constants go to the right, where llc looks for them.
+        let rank = |operand: Id| (self.graph.node(operand).is_constant(), operand);
+        if node.op.is(Traits::COMM) && rank(node.arg(0)) > rank(node.arg(1)) {
+            node.args.swap(0, 1);
+        }
+        node.scope = self.home.block;
+        let facts = self.graph.facts_of(&node);
+        let folded = self.fold(&node, facts);
+        if let Some((constant, _)) = folded.filter(|_| self.steps.is_none()) {
+            return constant;
+        }
+        let (id, is_new) = self.graph.add(node, facts, self.home, usage);
+        match folded {
+            Some((constant, procedure)) => self.replace(id, constant, self.log.book.reason(procedure), false),
+            None if is_new => self.rewrite(id, true),
+            None => {}
+        }
+        id
+    }
+
+    /// Tries every rule and planner on one node. A node that `is_new` has no users, so a simpler value can replace it.
+    pub(crate) fn rewrite(&mut self, id: Id, is_new: bool) {
+        let growth = self.graph.size() - self.size_at_home;
+        let (depth, limit) = if self.graph.price(id).is_selectable() {
+            (MAX_DEPTH, MAX_GROWTH)
+        } else {
+            (MAX_LOWERING_DEPTH, MAX_LOWERING_GROWTH)
+        };
+        if self.depth >= depth || growth > limit {
+            return;
+        }
+        let (book, first) = (self.log.book, self.matches.len());
+        self.matcher.search(book, &self.graph, self.domain, id, is_new, &mut self.matches);
+        self.depth += 1;
+        for index in first..self.matches.len() {
+            let found = self.matches[index].clone();
+            let rule = &book.rules[found.rule as usize];
+            if let Relation::Tile { cost } = rule.relation {
+                let values = rule.variables.iter().zip(found.variables).filter(|(variable, _)| !variable.is_constant);
+                let tile = Link::Tile {
+                    cost: cost as u16,
+                    nodes: found.nodes,
+                    inputs: values.map(|(_, class)| class).collect(),
+                };
+                if is_new {
+                    self.graph.add_link(self.graph.find(id), tile);
+                }
+                continue;
+            }
+            let (ty, usage) = (self.graph.ty(id), self.graph.class(id).usage);
+            let mut instance =
+                Instance { rewriter: self, found: &found, remaining: 0, usage, is_exact: found.is_exact };
+            rule.rhs.walk(&mut |pattern| instance.remaining += u32::from(pattern.node().is_some()));
+            match (rule.instantiate(&mut instance, ty), instance.is_exact) {
+                (Some(result), is_exact) if is_new && simplifies(rule) => {
+                    self.replace(id, result, found.rule, is_exact)
+                }
+                (Some(result), is_exact) => self.join(id, result, found.rule, is_exact),
+                (None, _) => {}
+            }
+        }
+        self.matches.truncate(first);
+        if !self.is_planning && self.graph.entry(id).forward == id {
+            self.plan(id, is_new);
+        }
+        self.depth -= 1;
+    }
+
+    #[inline]
+    fn plan(&mut self, id: Id, is_new: bool) {
+        if lanes::simplify(self, id, is_new) {
+            return;
+        }
+        match self.graph.model {
+            Model::Neon => aarch64::plan(self, id),
+            Model::Streaming => sme::plan(self, id),
+            Model::Amdgpu => amdgpu::plan(self, id),
+        }
+    }
+
+    /// Runs a planner, and offers the value that it builds as a refinement of node `id`.
+    pub fn offer(&mut self, id: Id, procedure: Procedure, build: impl FnOnce(&mut Self) -> Option<Id>) {
+        if !self.log.allows(procedure) {
+            return;
+        }
+        let was_planning = std::mem::replace(&mut self.is_planning, true);
+        let result = build(self);
+        self.is_planning = was_planning;
+        if let Some(result) = result {
+            self.join(id, result, self.log.book.reason(procedure), false);
+        }
+    }
+
+    fn record(&mut self, from: Id, to: Id, reason: Reason, is_exact: bool) {
+        self.log.hit(reason);
+        if let Some(steps) = &mut self.steps {
+            steps.push(Step { from, to, reason, is_exact });
+        }
+    }
+
+    /// Lets a simpler value stand for a node that has no users yet.
+    pub(crate) fn replace(&mut self, id: Id, simpler: Id, reason: Reason, is_exact: bool) {
+        if self.graph.entry(id).forward == id && self.graph.find(id) != self.graph.find(simpler) {
+            self.graph.entry_mut(id).forward = simpler;
+            self.graph.add_link(self.graph.find(id), Link::Edge { to: simpler, is_exact });
+            self.record(id, simpler, reason, is_exact);
+        }
+    }
+
+    /// Records that `result` equals or refines node `id`.
+    ///
+    /// Only equal values with one home are merged. An older one gets an edge: its users must not see this node, which
+    /// may need operands that are not yet there for them.
+    pub(crate) fn join(&mut self, id: Id, result: Id, reason: Reason, is_exact: bool) {
+        let (class, other) = (self.graph.find(id), self.graph.find(result));
+        if class == other
+            || self
+                .graph
+                .links(class)
+                .any(|link| matches!(self.graph.link(link), Link::Edge { to, .. } if self.graph.find(*to) == other))
+        {
+            return;
+        }
+        let node = self.graph.node(other);
+        if (node.is_constant() || node.op == Op::Undef)
+            && usize::from(id) >= self.size_at_home
+            && !self.graph.has_alternatives(class)
+        {
+            return self.replace(id, other, reason, is_exact);
+        }
+        if is_exact && other > class && !node.is_leaf() && self.graph.home(class) == self.graph.home(other) {
+            self.graph.union(class, other);
+        } else {
+            self.graph.add_link(class, Link::Edge { to: other, is_exact });
+        }
+        self.record(id, result, reason, is_exact);
+    }
+}
+
+/// Builds the right side of one match.
+struct Instance<'r, 'a> {
+    rewriter: &'r mut Rewriter<'a>,
+    found: &'r Match,
+    /// The nodes still to be built. The last is the root, which is used as the matched node is.
+    remaining: u32,
+    usage: Usage,
+    /// Nothing on the way was folded or simplified, which may have refined it.
+    is_exact: bool,
+}
+
+impl<'a> Instance<'_, 'a> {
+    #[inline]
+    fn bindings(&self) -> Bindings<'_, 'a> {
+        Bindings { graph: &self.rewriter.graph, domain: self.rewriter.domain, state: self.found }
+    }
+}
+
+impl<'a> Scope<'a, Concrete> for Instance<'_, 'a> {
+    fn domain(&self) -> &'a Concrete {
+        self.rewriter.domain
+    }
+
+    fn type_of(&self, variable: u8) -> Llt {
+        self.bindings().type_of(variable)
+    }
+
+    fn type_variables(&self) -> &[Llt] {
+        &self.found.types
+    }
+
+    fn constant(&self, variable: u8) -> Term<'a, Concrete> {
+        self.bindings().constant(variable)
+    }
+
+    fn fact(&self, fact: Fact, variable: u8) -> Term<'a, Concrete> {
+        self.bindings().fact(fact, variable)
+    }
+
+    fn hint(&self, name: &str, arguments: &[Term<'a, Concrete>]) -> bool {
+        self.bindings().hint(name, arguments)
+    }
+}
+
+impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
+    type Value = Id;
+
+    fn layout(&self) -> Layout {
+        self.rewriter.layout
+    }
+
+    fn shared_flags(&self) -> Flags {
+        self.found.shared_flags
+    }
+
+    fn variable(&mut self, variable: u8) -> Id {
+        self.found.variables[variable as usize]
+    }
+
+    fn splat(&mut self, ty: Llt, bits: Term<'a, Concrete>, is_float: bool) -> Option<Id> {
+        Some(self.rewriter.splat(ty, bits.raw.value, is_float))
+    }
+
+    fn node(&mut self, op: Op, flags: Flags, ty: Llt, arguments: &[Argument<'a, Concrete, Id>]) -> Option<Id> {
+        let (mut operands, mut immediates): (SmallVec<[Id; 4]>, SmallVec<[u32; 2]>) = Default::default();
+        for argument in arguments {
+            match argument {
+                Argument::Value(class) => operands.push(self.rewriter.graph.find(*class)),
+                Argument::Immediate(term) => immediates.push(term.raw.value as u32),
+            }
+        }
+        // Equality does not depend on the sign, and MIR has one spelling of it.
+        if let (Op::ICmp, [predicate @ (9 | 14)]) = (op, &mut immediates[..]) {
+            *predicate &= !gmir_ir::predicate::SIGNED;
+        }
+        self.remaining -= 1;
+        let usage = match op {
+            _ if self.remaining == 0 => self.usage,
+            Op::ICmp | Op::FCmp => Usage::CONDITION,
+            Op::FNeg | Op::FAbs => Usage::FLOAT,
+            _ => Usage::VALUE,
+        };
+        let node = match arguments.len() {
+            ..=4 => Node::new(op, ty, &operands, &immediates),
+            _ => Some(self.rewriter.graph.variadic(op, ty, &operands)).filter(|_| immediates.is_empty())?,
+        };
+        let added = self.rewriter.insert_node(node.with_flags(flags), usage);
+        self.is_exact &= self.rewriter.graph.node(added).op == op && self.rewriter.graph.entry(added).forward == added;
+        Some(self.rewriter.graph.resolve(added))
+    }
+}

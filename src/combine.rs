@@ -1,0 +1,270 @@
+//! `gmir combine`: legalizes if need be, combines and lowers.
+
+use crate::failure::{Failure, Outcome, Status, report};
+use crate::files;
+use crate::source::{Input, Source, TargetArgs};
+use annotate_snippets::Level;
+use gmir_combiner::{Book, Combiner, Effort, Reason, is_combinable, lost_state};
+use gmir_ir::{Error, Function};
+use gmir_legalizer::{Arch, Target};
+use rayon::prelude::*;
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+/// Rewrites generic MIR into shorter MIR that llc's regbankselect can take
+#[derive(clap::Parser)]
+#[command(after_help = "\
+Example:
+  L='llc-22 -O2 -global-isel -global-isel-abort=2 -no-stack-coloring'
+  $L -stop-after=legalizer x.ll -o x.mir
+  gmir combine x.mir -o y.mir
+  $L -start-before=regbankselect y.mir -o x.s")]
+pub struct Args {
+    /// The MIR file, or - for standard input
+    #[arg(default_value = "-", hide_default_value = true)]
+    pub input: PathBuf,
+    /// Where to write the result
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    #[command(flatten)]
+    pub options: Options,
+    /// Writes times, instruction counts and the hits of each rule as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    /// Shows each rule that fires
+    #[arg(short, long)]
+    pub verbose: bool,
+    #[command(flatten)]
+    pub target: TargetArgs,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Options {
+    /// How hard to search
+    #[arg(long, value_parser = ["fast", "saturate"], default_value = "fast")]
+    pub effort: String,
+    #[command(flatten)]
+    pub rules: RuleArgs,
+    /// Works on this function only
+    #[arg(long, value_name = "NAME")]
+    pub function: Vec<String>,
+    /// Reports a function that cannot be made legal, leaves it to llc, and goes on
+    #[arg(long)]
+    pub keep_going: bool,
+    /// How many functions to work on at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+}
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct RuleArgs {
+    /// Adds the rules of a file
+    #[arg(long, value_name = "FILE")]
+    pub rules: Vec<PathBuf>,
+    /// Switches off a rule, or a group of them
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub disable_rule: Vec<String>,
+}
+
+impl RuleArgs {
+    pub fn book(&self, arch: Arch) -> Result<Book, Failure> {
+        let is_custom = !self.rules.is_empty() || !self.disable_rule.is_empty();
+        let mut book = if is_custom { Book::builtin() } else { Book::builtin_for(arch) };
+        for path in &self.rules {
+            let source = Source::read(path)?;
+            let group = path.file_stem().unwrap_or_default().to_string_lossy();
+            let rules = gmir_ir::rules::parse(&group, &source.text);
+            rules.and_then(|rules| book.add(rules)).map_err(|error| source.failure(Status::Usage, &error))?;
+        }
+        match self.disable_rule.iter().find(|name| !book.disable(name)) {
+            Some(name) => {
+                Err(Failure::usage(format!("there is no rule or group `{name}`; `gmir rules list` names them")))
+            }
+            None => Ok(book),
+        }
+    }
+}
+
+/// What became of one function.
+#[derive(Default)]
+pub struct Done {
+    pub name: String,
+    /// Why it was left to llc, if it was.
+    pub reason: Option<String>,
+    /// What to tell the user.
+    message: Option<String>,
+    text: String,
+    /// Its instructions before and after.
+    sizes: [usize; 2],
+    /// Reading, legalizing, combining and writing.
+    times: [Duration; 4],
+    hits: Vec<Reason>,
+}
+
+pub struct Combined<'a> {
+    input: &'a Input<'a>,
+    combiner: Combiner,
+    pub functions: Vec<Done>,
+}
+
+impl Combined<'_> {
+    /// The output: the new functions, and all that lay between the old ones.
+    fn pieces(&self) -> impl Iterator<Item = &str> {
+        let module = &self.input.module;
+        let end_of = |count: usize| count.checked_sub(1).map_or(0, |last| module.range(last).end);
+        let functions = self.functions.iter().enumerate();
+        let pieces = functions
+            .flat_map(move |(index, done)| [&module.text()[end_of(index)..module.range(index).start], &done.text]);
+        pieces.chain([&module.text()[end_of(self.functions.len())..]])
+    }
+
+    pub fn text(&self) -> String {
+        self.pieces().collect()
+    }
+
+    /// Whether the book has a rule of this name.
+    pub fn knows(&self, name: &str) -> bool {
+        self.combiner.book.names().any(|known| known == name)
+    }
+
+    /// How often each rule fired.
+    pub fn hits(&self) -> BTreeMap<&str, usize> {
+        let names: Vec<&str> = self.combiner.book.names().collect();
+        let mut counts: Vec<usize> = vec![0; names.len()];
+        self.functions.iter().flat_map(|done| &done.hits).for_each(|reason| counts[*reason as usize] += 1);
+        names.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect()
+    }
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let start = Instant::now();
+    let source = Source::read(&args.input)?;
+    let input = source.open(&args.target)?;
+    let opening = start.elapsed();
+    let combined = combine(&input, &args.options)?;
+    combined.functions.iter().filter_map(|done| done.message.as_ref()).for_each(report);
+    let start = Instant::now();
+    files::write(&args.output, combined.pieces())?;
+    if let Some(path) = &args.stats {
+        let seconds = |phase: usize, more: Duration| {
+            (combined.functions.iter().map(|done| done.times[phase]).sum::<Duration>() + more).as_secs_f64()
+        };
+        let size = |when: usize| combined.functions.iter().map(|done| done.sizes[when]).sum::<usize>();
+        let none = Duration::ZERO;
+        let stats = serde_json::json!({
+            "seconds": {"read": seconds(0, opening), "legalize": seconds(1, none), "combine": seconds(2, none), "write": seconds(3, start.elapsed())},
+            "functions": combined.functions.len(),
+            "instructions": {"before": size(0), "after": size(1)},
+            "rules": combined.hits(),
+        });
+        files::write(path, [format!("{stats:#}\n")])?;
+    }
+    Ok(Status::Done)
+}
+
+pub fn combine<'a>(input: &'a Input<'a>, options: &Options) -> Result<Combined<'a>, Failure> {
+    let effort = if options.effort == "saturate" { Effort::Saturate } else { Effort::Fast };
+    let combiner = Combiner::new(options.rules.book(input.machine.arch)?, effort);
+    let one = |index: usize| {
+        panic::catch_unwind(AssertUnwindSafe(|| one_function(input, index, &combiner, options)))
+            .unwrap_or_else(|_| Err(internal_error(input, index)))
+    };
+    let count = input.module.function_count();
+    let results: Vec<Result<Done, Failure>> =
+        if options.threads == Some(1) || count < 2 || input.source.text.len() < 1 << 16 {
+            (0..count).map(one).collect()
+        } else {
+            let pool = rayon::ThreadPoolBuilder::new()
+                .num_threads(options.threads.map_or(0, usize::from))
+                .build()
+                .map_err(Failure::usage)?;
+            pool.install(|| (0..count).into_par_iter().with_max_len(4).map(one).collect())
+        };
+    let functions: Vec<Done> = results.into_iter().collect::<Result<_, _>>()?;
+    match options.function.iter().find(|name| functions.iter().all(|done| done.name != **name)) {
+        Some(name) => Err(Failure::usage(format!("{}: there is no function `{name}`", input.source.name))),
+        None => Ok(Combined { input, combiner, functions }),
+    }
+}
+
+fn internal_error(input: &Input<'_>, index: usize) -> Failure {
+    let range = input.module.range(index);
+    let name =
+        input.module.text()[range.clone()].lines().find_map(|line| line.strip_prefix("name:")).unwrap_or("").trim();
+    let message = format!(
+        "gmir failed on the function {name}. That is a bug in gmir: please report it to the project's issue tracker, with \
+         this message, `gmir --version` and the function"
+    );
+    input.source.failure(Status::Undecided, &Error::new(range.start, message))
+}
+
+/// The steps before the e-graph. `Some` says why the function is left to llc, as which it has been marked.
+pub fn prepare(input: &Input<'_>, function: &mut Function, target: &Target) -> Result<Option<String>, Error> {
+    if !is_combinable(function) {
+        return Ok(None);
+    }
+    let definition = input.module.ir.definition(&function.name);
+    if let Some(reason) = lost_state(function, definition, &input.machine).filter(|_| definition.is_some()) {
+        return Ok(Some(reason.to_owned()));
+    }
+    if !function.flag("legalized") {
+        gmir_legalizer::legalize(function, target, &input.module)?;
+    }
+    Ok(None)
+}
+
+fn one_function(input: &Input<'_>, index: usize, combiner: &Combiner, options: &Options) -> Result<Done, Failure> {
+    let mut done = Done::default();
+    let mut clock = Instant::now();
+    let mut lap =
+        |phase: usize, done: &mut Done| done.times[phase] = std::mem::replace(&mut clock, Instant::now()).elapsed();
+    let (mut function, target) = input.function(index)?;
+    let _span = tracing::debug_span!("combine", function = function.name).entered();
+    done.sizes = [function.size(); 2];
+    lap(0, &mut done);
+    if options.function.is_empty() || options.function.contains(&function.name) {
+        let mut outcome = prepare(input, &mut function, &target);
+        lap(1, &mut done);
+        if outcome == Ok(None) {
+            outcome = combiner.combine(&mut function, &target).map(|hits| done.hits = hits).map(|()| None);
+        }
+        lap(2, &mut done);
+        if outcome != Ok(None) {
+            function = leave_to_llc(input, index, outcome, options, &mut done)?;
+        }
+    }
+    done.text.reserve(input.module.range(index).len());
+    function.write(&mut done.text);
+    (done.sizes[1], done.name) = (function.size(), std::mem::take(&mut function.name));
+    drop(function);
+    lap(3, &mut done);
+    Ok(done)
+}
+
+/// The function as it was, marked `failedISel` if llc can recompile it from the IR.
+fn leave_to_llc(
+    input: &Input<'_>,
+    index: usize,
+    outcome: Result<Option<String>, Error>,
+    options: &Options,
+    done: &mut Done,
+) -> Result<Function, Failure> {
+    let (mut function, _) = input.function(index)?;
+    let name = &function.name;
+    (done.reason, done.message) = match outcome {
+        Ok(reason) => (reason.clone(), reason.map(|reason| format!("note: {name} is left to llc: {reason}"))),
+        Err(error) => {
+            let named = Error::new(error.offset, format!("in {name}: {error}"));
+            if !options.keep_going {
+                return Err(input.source.failure(Status::No, &named));
+            }
+            (Some(error.message), Some(input.source.show(Level::WARNING, &named)))
+        }
+    };
+    if input.module.ir.definition(name).is_some() {
+        function.set_flag("failedISel", true);
+    }
+    Ok(function)
+}
