@@ -95,6 +95,11 @@ impl<D: Domain> Term<'_, D> {
         self.is_nan().select_with(|| self.choose_nan(), self.flushed())
     }
 
+    /// What arithmetic sees of an operand: neither the payload of a NaN, nor a subnormal that the mode flushes.
+    pub fn as_operand(self) -> Self {
+        self.is_nan().select(self.limit(true, true), self.flushed())
+    }
+
     /// One rounded operation on this and further operands.
     pub fn arithmetic(self, op: FloatOp, width: u32, others: &[Self]) -> Self {
         let operands: SmallVec<[D::Bits; 3]> = [self].iter().chain(others).map(|x| x.flushed().raw).collect();
@@ -119,6 +124,21 @@ pub(super) fn saturating_to_integer<'d, D: Domain>(x: Term<'d, D>, width: u32, s
     let (value, fits) = to_integer(x, width, signed);
     let limit = x.sign().select(value.limit(false, signed), value.limit(true, signed));
     fits.select(value, x.is_nan().select(value.like(0), limit))
+}
+
+/// `x` times two to the power of `exponent`. It is unspecified where that power is not a normal float.
+fn scale<'d, D: Domain>(x: Term<'d, D>, exponent: Term<'d, D>) -> Option<Term<'d, D>> {
+    let (width, fraction) = (x.width(), x.fraction_width());
+    let (exponent, bias) = (exponent.sext(exponent.width().max(32)), low_bits(width - fraction - 2));
+    let biased = exponent + exponent.like(bias);
+    let is_normal = (biased - biased.like(1)).below(2 * bias);
+    let product = x.arithmetic(FloatOp::Mul, width, &[biased.zext(width) << x.like(fraction.into())]);
+    let is_exact = is_normal | x.is_nan();
+    if is_exact.known() == Some(1) {
+        return Some(product);
+    }
+    let magnitude = x.wrap(x.domain.uninterpreted(Op::FLdexp, width, &[x.flushed().fabs().raw, exponent.raw])?);
+    Some(is_exact.select(product, magnitude.fabs().min(x.infinity(), false).with_sign(x.sign()).flushed()))
 }
 
 fn extremum<'d, D: Domain>(op: Op, x: Term<'d, D>, y: Term<'d, D>) -> Term<'d, D> {
@@ -185,10 +205,12 @@ pub(super) fn lane<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) 
         (Op::IsFpClass, &[x, mask]) => call.truth(x.is_class(mask)).into(),
         (Op::FMinNum | Op::FMaxNum | Op::FMinNumIeee | Op::FMaxNumIeee, &[x, y])
         | (Op::FMinimum | Op::FMaximum | Op::FMinimumNum | Op::FMaximumNum, &[x, y]) => extremum(op, x, y).into(),
+        (Op::FLdexp, &[x, exponent]) => scale(x, exponent)?.into(),
         _ if (Op::FExp..=Op::FTanh).contains(&op)
-            || matches!(op, Op::FRem | Op::FPow | Op::FAtan2 | Op::FPowi | Op::FLdexp | Op::FSqrt) =>
+            || matches!(op, Op::FRem | Op::FPow | Op::FAtan2 | Op::FPowi | Op::FSqrt) =>
         {
-            let raw: SmallVec<[D::Bits; 2]> = operands.iter().map(|x| x.raw).collect();
+            let seen = floats.iter().map(|x| x.as_operand()).chain(operands[floats.len()..].iter().copied());
+            let raw: SmallVec<[D::Bits; 2]> = seen.map(|x| x.raw).collect();
             operands[0].wrap(call.domain.uninterpreted(op, width, &raw)?).canonical().into()
         }
         _ => return None,

@@ -78,6 +78,11 @@ pub fn is_modelled(ty: Llt) -> bool {
     !ty.is_none() && !ty.is_scalable() && ty.bits() <= 128
 }
 
+/// Whether there is an IEEE format of this width.
+pub fn is_float_width(bits: u32) -> bool {
+    float::fraction_bits(bits).is_some()
+}
+
 /// One lane of a lanewise opcode. Poison in an operand spreads, except through a select or a freeze.
 fn lane<'d, D: Domain>(call: &Call<'d, D>, lanes: &[Lane<'d, D>]) -> Option<Lane<'d, D>> {
     match (call.op, lanes) {

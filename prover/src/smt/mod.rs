@@ -1,0 +1,18 @@
+//! Symbolic bits, and the means to decide what is true of them.
+
+mod decide;
+mod floats;
+mod polynomial;
+mod script;
+mod simplify;
+mod simulate;
+mod terms;
+mod witness;
+
+pub use decide::Prover;
+pub(crate) use decide::{Decision, Reach, try_samples};
+pub use script::{Answer, Question, Solver};
+pub use simulate::edge_value;
+pub(crate) use simulate::{Circuit, Fingerprints, Model, memory_byte, mix};
+pub(crate) use terms::{Id, Kind, Lane, Role, Symbol, Term, Terms, Value};
+pub(crate) use witness::{Witness, refines};
