@@ -466,6 +466,9 @@ fn variable_lane(rewriter: &mut Rewriter<'_>, node: &Node) -> Option<Id> {
         std::cmp::Ordering::Equal => index,
         order => rewriter.op(if order.is_lt() { Op::ZExt } else { Op::Trunc }, scalar, &[index]),
     };
+    // An index out of range is poison, but llc wraps it, and programs have come to count on that.
+    let last = rewriter.constant(scalar, (ty.lanes() - 1).into(), false);
+    let index = rewriter.op(Op::And, scalar, &[index, last]);
     let numbers = (0..ty.lanes()).fold(0, |packed, lane| packed | u128::from(lane) << (lane * ty.bits()));
     let operands = [rewriter.op(Op::Dup, lanes, &[index]), rewriter.constant(lanes, numbers, false)];
     let mask = rewriter.insert(Node::new(Op::ICmp, lanes, &operands, &[EQUAL]), Usage::VALUE);

@@ -41,7 +41,7 @@ pub(crate) fn after(function: &mut Function, cfg: &Cfg, target: &Target, log: &m
     let has_candidates = function.insts().any(|inst| inst.op() == Op::PtrAdd)
         && function.insts().any(|inst| inst.op().is(Traits::LOAD | Traits::STORE));
     if target.arch == Arch::AArch64 && has_candidates && log.allows(INDEXED_ACCESS) {
-        indexing::run(function, cfg, target, log);
+        indexing::run(function, cfg, log);
     }
     log.hits.len() > hits
 }
