@@ -1,0 +1,155 @@
+//! llc on either side of gmir: IR to legal generic MIR, and combined MIR to code.
+
+use super::llvm::{self, Llvm, Piped};
+use super::sme;
+use crate::failure::Failure;
+use crate::source::TargetArgs;
+use gmir_ir::{Layout, Module};
+
+/// A function that GlobalISel cannot compile goes to SelectionDAG, with a remark that says why.
+const GLOBAL_ISEL: &[&str] = &["-global-isel", "-global-isel-abort=2", "-pass-remarks-missed=gisel-.*"];
+/// llc crashes in these two passes on MIR that it has read back.
+const NO_STACK_COLORING: &str = "-no-stack-coloring";
+const NO_CRASHING_RULE: &str = "-amdgpuregbankcombiner-disable-rule=8";
+const FALLBACK: &str = "warning: Instruction selection used fallback path for ";
+
+/// llc, with the flags of one translation unit.
+#[derive(Clone)]
+pub struct Llc {
+    pub llvm: Llvm,
+    pub flags: Vec<String>,
+    pub is_amdgpu: bool,
+}
+
+impl Llc {
+    /// llc at `-O2`, told of a target as gmir is.
+    pub fn for_target(triple: &str, target: &TargetArgs) -> Result<Llc, Failure> {
+        let mut flags = vec!["-O2".to_owned(), format!("-mtriple={triple}")];
+        flags.extend(target.mcpu.iter().map(|cpu| format!("-mcpu={cpu}")));
+        flags.extend(target.mattr.iter().map(|features| format!("-mattr={features}")));
+        Ok(Llc { llvm: Llvm::find(None)?, flags, is_amdgpu: triple.starts_with("amdgcn") })
+    }
+
+    fn run(&self, steps: &[&[&str]], input: &str) -> Result<Piped, Failure> {
+        let mut llc = self.llvm.command("llc");
+        llc.args(&self.flags).arg(NO_STACK_COLORING).args(self.is_amdgpu.then_some(NO_CRASHING_RULE));
+        llvm::pipe(llc.args(steps.concat()).args(["-o", "-"]), input)
+    }
+
+    /// The MIR that gmir takes.
+    pub fn translate(&self, ir: &str) -> Result<Piped, Failure> {
+        let named = has_unnamed_function(ir)
+            .then(|| llvm::pipe(self.llvm.command("opt").args(["-S", "-passes=name-anon-globals"]), ir))
+            .transpose()?
+            .map(|named| named.text());
+        let ir = named.as_deref().unwrap_or(ir);
+        let mut mir = self.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?;
+        if sme::has_attributes(ir) {
+            mir.bytes = self.with_sme_functions(&mir.text(), ir)?.into_bytes();
+        }
+        Ok(mir)
+    }
+
+    /// GlobalISel refuses a function that has an SME attribute, or calls one. With the attributes hidden it
+    /// translates them, and these translations, which gmir legalizes, take the place of the refusals.
+    fn with_sme_functions(&self, mir: &str, ir: &str) -> Result<String, Failure> {
+        let prepared = self.run(&[GLOBAL_ISEL, &["-stop-before=irtranslator"]], ir)?.text();
+        let mut hidden = sme::disguise(&prepared);
+        // The translator aborts on a scalable stack object. A function that is marked as failed, it skips.
+        self.hand_back(&mut hidden, |module, name| module.ir.body(name).is_some_and(sme::has_scalable_alloca))?;
+        let steps = ["-x=mir", "-aarch64-enable-gisel-sve", "-start-before=irtranslator", "-stop-after=irtranslator"];
+        let translated = self.run(&[GLOBAL_ISEL, &steps], &hidden)?.text();
+        let (module, translated) = (open(mir)?, open(&translated)?);
+        let (mut out, mut done) = (String::new(), 0);
+        for index in 0..module.function_count().min(translated.function_count()) {
+            let (range, translation) = (module.range(index), &translated.text()[translated.range(index)]);
+            if is_failed(&mir[range.clone()]) && translation.lines().next() == mir[range.clone()].lines().next() {
+                out.extend([&mir[done..range.start], translation]);
+                done = range.end;
+            }
+        }
+        Ok(out + &mir[done..])
+    }
+
+    /// Under `-tailcallopt` a `fastcc` function pops its stack arguments, which a MIR file does not record. Marks
+    /// such functions for SelectionDAG, and gives their names.
+    pub fn hand_back_tail_callers(&self, mir: &mut String) -> Result<Vec<String>, Failure> {
+        if !self.flags.iter().any(|flag| flag.trim_start_matches('-').starts_with("tailcallopt")) {
+            return Ok(Vec::new());
+        }
+        self.hand_back(mir, |module, name| module.ir.definition(name).is_some_and(|it| it.has_keyword("fastcc")))
+    }
+
+    /// Marks some functions `failedISel`, and gives their names.
+    pub fn hand_back(
+        &self,
+        mir: &mut String,
+        is_meant: impl Fn(&Module<'_>, &str) -> bool,
+    ) -> Result<Vec<String>, Failure> {
+        let text = std::mem::take(mir);
+        let (module, mut names) = (open(&text)?, Vec::new());
+        let layout = if self.is_amdgpu { Layout::Amdgpu } else { Layout::AArch64 };
+        let mut functions = module.functions(layout).map_err(Failure::usage)?;
+        for function in functions.iter_mut().filter(|function| is_meant(&module, &function.name)) {
+            function.set_flag("failedISel", true);
+            names.push(function.name.clone());
+        }
+        *mir = module.write(&functions);
+        Ok(names)
+    }
+
+    /// Compiles MIR as GlobalISel would without gmir.
+    pub fn global_isel(&self, mir: &str, is_legal: bool) -> Result<Piped, Failure> {
+        let start = if is_legal { "-start-after=legalizer" } else { "-start-before=legalizer" };
+        self.run(&[GLOBAL_ISEL, &["-x=mir", start]], mir)
+    }
+
+    pub fn selection_dag(&self, ir: &str) -> Result<Piped, Failure> {
+        self.run(&[&["-global-isel=0"]], ir)
+    }
+
+    /// Compiles gmir's output. `file_type` is `asm` or `obj`.
+    pub fn resume(&self, mir: &str, file_type: &str) -> Result<Piped, Failure> {
+        let start =
+            if self.is_amdgpu { "-start-after=amdgpu-postlegalizer-combiner" } else { "-start-before=regbankselect" };
+        self.run(&[GLOBAL_ISEL, &["-x=mir", start, "-filetype", file_type]], mir)
+    }
+}
+
+fn open(mir: &str) -> Result<Module<'_>, Failure> {
+    Module::new(mir).map_err(Failure::usage)
+}
+
+fn is_failed(function: &str) -> bool {
+    function.lines().any(|line| line.strip_prefix("failedISel:").is_some_and(|value| value.trim() == "true"))
+}
+
+/// llc finds a machine function's IR by name, so `define @1` does not resume.
+fn has_unnamed_function(ir: &str) -> bool {
+    let names = ir.lines().filter_map(|line| line.strip_prefix("define ")?.split_once('@'));
+    names.into_iter().any(|(_, name)| name.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+impl Piped {
+    /// The functions that llc passed on to SelectionDAG.
+    pub fn fallbacks(&self) -> impl Iterator<Item = &str> {
+        self.messages.lines().filter_map(|line| line.strip_prefix(FALLBACK))
+    }
+
+    /// What GlobalISel said on giving up, by function. With debug information it does not name the function.
+    pub fn complaints(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.messages.lines().filter_map(|line| {
+            let (complaint, function) =
+                line.strip_prefix("remark: ")?.split_once(": ")?.1.rsplit_once(" (in function: ")?;
+            Some((function.strip_suffix(')')?, complaint))
+        })
+    }
+
+    /// The messages that are about the user's program and not about the pipeline.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        let is_ours = |line: &str| {
+            line.starts_with(FALLBACK) || line.starts_with("remark: ") || line.starts_with(" (in function: ")
+        };
+        self.messages.lines().filter(move |line| !is_ours(line) && !line.is_empty())
+    }
+}

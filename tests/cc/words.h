@@ -1,0 +1,3 @@
+#define DOUBLED "twice"
+int count_words(const char *text);
+int times_two(int value);
