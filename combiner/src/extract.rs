@@ -56,8 +56,8 @@ pub struct Extractor<'g> {
 type Inputs = SmallVec<[Id; 4]>;
 
 impl<'g> Extractor<'g> {
-    /// Makes the first choices for `roots`: the input's own forms, wherever llc can select them.
-    pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: impl Iterator<Item = Id>) -> Extractor<'g> {
+    /// Makes the first choices for `roots`: the input's own forms, unless `given` has another for the class.
+    pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: &[Id], given: &[Option<Choice>]) -> Extractor<'g> {
         let state = |index: u32| State {
             choice: Choice::Node(id(index)),
             references: 0,
@@ -68,14 +68,22 @@ impl<'g> Extractor<'g> {
             height: 0,
         };
         let states = (0..graph.size() as u32).map(state).collect();
-        let mut extractor =
-            Extractor { graph, cfg, states, trial: 1, tried: id(0), sum: 0, stack: roots.collect(), taken: Vec::new() };
+        let mut extractor = Extractor {
+            graph,
+            cfg,
+            states,
+            trial: 1,
+            tried: id(0),
+            sum: 0,
+            stack: roots.iter().map(|root| graph.resolve(*root)).collect(),
+            taken: Vec::new(),
+        };
         while let Some(class) = extractor.stack.pop() {
             extractor.state_mut(class).references += 1;
             if extractor.state(class).references == 1 {
-                let inputs = extractor.cover(class, extractor.first_choice(class)).1;
-                extractor.state_mut(class).choice = extractor.first_choice(class);
-                extractor.stack.extend(inputs);
+                let choice = given.get(usize::from(class)).copied().flatten().unwrap_or(extractor.first_choice(class));
+                extractor.stack.extend(extractor.cover(class, choice).1);
+                extractor.state_mut(class).choice = choice;
             }
         }
         extractor
@@ -336,14 +344,8 @@ impl<'g> Extractor<'g> {
         has_changed
     }
 
-    /// The cost of all that is chosen, in hundredths of an instruction, with loops weighed.
-    pub fn total(&self) -> u64 {
-        let live = (0..self.graph.size() as u32).map(id).filter(|class| self.is_live(*class));
-        live.map(|class| u64::from(self.cover(class, self.choice(class)).0)).sum()
-    }
-
     /// For each class that the function needs, its node, or the node that an edge leads to.
-    pub fn finish(self) -> Selection {
+    pub fn finish(&self) -> Selection {
         let graph = self.graph;
         let mut forms: Vec<Form> = vec![Form::Dead; self.states.len()];
         let mut tiles: Vec<&[(Id, Id)]> = Vec::new();

@@ -71,12 +71,22 @@ pub enum Link {
 }
 
 /// One rewrite, kept for explanations.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub from: Id,
     pub to: Id,
     pub reason: Reason,
     pub is_exact: bool,
+    /// For a rule: the operands that its left side looked into, each with the node that it found there.
+    pub matched: SmallVec<[(Id, Id); 2]>,
+    /// For a rule: the nodes of its right side, the root last, before any of them was simplified.
+    pub built: SmallVec<[Id; 4]>,
+}
+
+impl Step {
+    pub fn result(&self) -> Id {
+        self.built.last().copied().unwrap_or(self.to)
+    }
 }
 
 pub struct Graph<'t> {

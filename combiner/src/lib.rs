@@ -51,6 +51,7 @@ pub use graph::Reason;
 pub use handback::lost_state;
 
 use cost::Model;
+use explore::{Detail, Exploration, Limits, Outcome};
 use extract::Extractor;
 use gmir_ir::semantics::Concrete;
 use gmir_ir::{Cfg, Error, Flags, Function};
@@ -73,6 +74,8 @@ pub enum Effort {
 /// A rule book, compiled for each target as that turns up. Threads can share it.
 pub struct Combiner {
     pub book: Book,
+    /// For the saturating effort.
+    pub limits: Limits,
     effort: Effort,
     matchers: Mutex<Vec<(Target, Arc<Matcher>)>>,
 }
@@ -86,7 +89,7 @@ pub fn is_combinable(function: &Function) -> bool {
 
 impl Combiner {
     pub fn new(book: Book, effort: Effort) -> Combiner {
-        Combiner { book, effort, matchers: Mutex::new(Vec::new()) }
+        Combiner { book, limits: Limits::default(), effort, matchers: Mutex::new(Vec::new()) }
     }
 
     fn matcher(&self, target: &Target) -> Arc<Matcher> {
@@ -101,6 +104,23 @@ impl Combiner {
     /// Rewrites a legal function, and returns the rules that fired, once for each time. After an error the function
     /// is in no state to be written.
     pub fn combine(&self, function: &mut Function, target: &Target) -> Result<Vec<Reason>, Error> {
+        self.run(function, target, None)
+    }
+
+    /// Rewrites a function as [`Combiner::combine`] does, and describes the alternatives that it had.
+    pub fn explore(&self, function: &mut Function, target: &Target, detail: Detail) -> Result<Exploration, Error> {
+        let mut found = Exploration::default();
+        let hits = self.run(function, target, Some((&mut found, detail)))?;
+        found.note_other_combines(&self.book, &hits);
+        Ok(found)
+    }
+
+    fn run(
+        &self,
+        function: &mut Function,
+        target: &Target,
+        report: Option<(&mut Exploration, Detail)>,
+    ) -> Result<Vec<Reason>, Error> {
         let mut log = Log { book: &self.book, hits: Vec::new() };
         if !is_combinable(function) {
             return Ok(log.hits);
@@ -114,20 +134,26 @@ impl Combiner {
         let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
         let mut rewriter =
             Rewriter::new(Graph::new(target, function.vregs.len()), log, &matcher, &domain, function.layout);
+        rewriter.steps = report.is_some().then(Vec::new);
         let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
-        if self.effort == Effort::Saturate {
-            saturate::saturate(&mut rewriter);
-        }
-        let Rewriter { graph, mut log, .. } = rewriter;
 
-        let roots = values.iter().filter(|value| value.is_pure && value.is_root).filter_map(|value| value.node);
-        let mut extractor = Extractor::new(&graph, &cfg, roots.map(|node| graph.resolve(node)));
-        for _ in 0..if self.effort == Effort::Fast { 2 } else { 4 } {
-            if !extractor.improve() {
-                break;
-            }
+        let roots: Vec<_> = values.iter().filter(|it| it.is_pure && it.is_root).filter_map(|it| it.node).collect();
+        let mut extractor = Extractor::new(&rewriter.graph, &cfg, &roots, &[]);
+        let _ = (0..2).all(|_| extractor.improve());
+        let mut progress = Default::default();
+        if self.effort == Effort::Saturate {
+            let start = saturate::Start::new(&rewriter.graph, &{ extractor });
+            progress = saturate::saturate(&mut rewriter, &cfg, &self.limits);
+            extractor = start.improve(&rewriter.graph, &cfg, &roots);
         }
-        has_changed |= place::place(function, &graph, &cfg, &order, &values, extractor.finish())?;
+        let (graph, selection) = (&rewriter.graph, extractor.finish());
+        if let Some(((found, detail), steps)) = report.zip(rewriter.steps.as_deref()) {
+            let (order, values, extractor, selection) = (&order, &values, &extractor, &selection);
+            *found = Outcome { function, order, values, graph, extractor, selection, steps, book: &self.book }
+                .describe(progress, detail);
+        }
+        has_changed |= place::place(function, graph, &cfg, &order, &values, selection)?;
+        let mut log = rewriter.log;
 
         has_changed |= function.remove_dead_code();
         let has_moved = skeleton::after(function, &cfg, target, &mut log);

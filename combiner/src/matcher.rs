@@ -78,6 +78,8 @@ struct Table {
     accepting: [u64; 3],
     wanting: [[u64; 64]; 3],
     expansions: u64,
+    /// The `:saturate` rules, which leave new nodes for the next iteration.
+    explosive: u64,
 }
 
 #[derive(Debug)]
@@ -174,7 +176,13 @@ impl Matcher {
             let Some(root) = rule.lhs.node().filter(|_| compiler.registers + 4 <= REGISTERS) else { continue };
             let tables = &mut tables[root.op.index()];
             if tables.last().is_none_or(|table| table.programs.len() == 64) {
-                tables.push(Table { programs: Vec::new(), accepting: [0; 3], wanting: [[0; 64]; 3], expansions: 0 });
+                tables.push(Table {
+                    programs: Vec::new(),
+                    accepting: [0; 3],
+                    wanting: [[0; 64]; 3],
+                    expansions: 0,
+                    explosive: 0,
+                });
             }
             let Some(table) = tables.last_mut() else { continue };
             let bit = 1 << table.programs.len();
@@ -187,13 +195,14 @@ impl Matcher {
                     _ => table.wanting[slot][op_bit(Op::Constant) as usize] |= bit,
                 }
             }
+            table.explosive |= if rule.stage == Stage::Saturate { bit } else { 0 };
             table.expansions |= if rule.stage == Stage::Expand { bit } else { 0 };
             table.programs.push(Program { rule: number, steps: compiler.steps });
         }
         Matcher { tables }
     }
 
-    /// Appends the matches of a node whose guards hold. With `stop_early`, a simplification ends the search.
+    /// Appends the matches of a node whose guards hold. If the node `is_new`, a simplification ends the search.
     #[inline]
     pub fn search(
         &self,
@@ -201,7 +210,7 @@ impl Matcher {
         graph: &Graph<'_>,
         domain: &Concrete,
         root: Id,
-        stop_early: bool,
+        is_new: bool,
         found: &mut Vec<Match>,
     ) {
         let node = graph.node(root);
@@ -210,6 +219,7 @@ impl Matcher {
         let commutes = node.op.is(Traits::COMM) && node.arg(0) != node.arg(1);
         for table in &self.tables[node.op.index()] {
             let allowed = if graph.price(root).is_selectable() { !table.expansions } else { u64::MAX };
+            let allowed = if is_new { allowed & !table.explosive } else { allowed };
             let candidates = |order: [usize; 3]| {
                 summaries.iter().zip(order).fold(allowed, |candidates, (summary, slot)| {
                     candidates
@@ -226,7 +236,7 @@ impl Matcher {
             for index in pending {
                 let before = run.found.len();
                 run.start(&table.programs[index], orders.map(|order| order >> index & 1 != 0));
-                if stop_early && run.found.len() > before && simplifies(&book.rules[run.state.rule as usize]) {
+                if is_new && run.found.len() > before && simplifies(&book.rules[run.state.rule as usize]) {
                     return;
                 }
             }

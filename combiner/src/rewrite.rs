@@ -183,26 +183,37 @@ impl<'a> Rewriter<'a> {
             let rule = &book.rules[found.rule as usize];
             if let Relation::Tile { cost } = rule.relation {
                 let values = rule.variables.iter().zip(found.variables).filter(|(variable, _)| !variable.is_constant);
-                let tile = Link::Tile {
-                    cost: cost as u16,
-                    nodes: found.nodes,
-                    inputs: values.map(|(_, class)| class).collect(),
+                let class = self.graph.find(id);
+                let is_same = |link| {
+                    matches!(self.graph.link(link), Link::Tile { cost: old, nodes, .. }
+                    if u32::from(*old) <= cost && nodes.iter().map(|it| it.1).eq(found.nodes.iter().map(|it| it.1)))
                 };
-                if is_new {
-                    self.graph.add_link(self.graph.find(id), tile);
+                if is_new || !self.graph.links(class).any(is_same) {
+                    let inputs = values.map(|(_, class)| class).collect();
+                    self.graph.add_link(class, Link::Tile { cost: cost as u16, nodes: found.nodes, inputs });
                 }
                 continue;
             }
             let (ty, usage) = (self.graph.ty(id), self.graph.class(id).usage);
-            let mut instance =
-                Instance { rewriter: self, found: &found, remaining: 0, usage, is_exact: found.is_exact };
+            let mut instance = Instance {
+                rewriter: self,
+                found: &found,
+                remaining: 0,
+                usage,
+                is_exact: found.is_exact,
+                built: SmallVec::new(),
+            };
             rule.rhs.walk(&mut |pattern| instance.remaining += u32::from(pattern.node().is_some()));
-            match (rule.instantiate(&mut instance, ty), instance.is_exact) {
-                (Some(result), is_exact) if is_new && simplifies(rule) => {
-                    self.replace(id, result, found.rule, is_exact)
-                }
-                (Some(result), is_exact) => self.join(id, result, found.rule, is_exact),
-                (None, _) => {}
+            let Some(result) = rule.instantiate(&mut instance, ty) else { continue };
+            let Instance { is_exact, built, .. } = instance;
+            let count = self.step_count();
+            if is_new && simplifies(rule) {
+                self.replace(id, result, found.rule, is_exact);
+            } else {
+                self.join(id, result, found.rule, is_exact);
+            }
+            if let Some(step) = self.step_after(count) {
+                (step.matched, step.built, step.is_exact) = (found.nodes[1..].into(), built, found.is_exact);
             }
         }
         self.matches.truncate(first);
@@ -240,8 +251,17 @@ impl<'a> Rewriter<'a> {
     fn record(&mut self, from: Id, to: Id, reason: Reason, is_exact: bool) {
         self.log.hit(reason);
         if let Some(steps) = &mut self.steps {
-            steps.push(Step { from, to, reason, is_exact });
+            steps.push(Step { from, to, reason, is_exact, matched: SmallVec::new(), built: SmallVec::new() });
         }
+    }
+
+    /// The step that was recorded last, if there have been more than `count`.
+    pub(crate) fn step_after(&mut self, count: usize) -> Option<&mut Step> {
+        self.steps.as_mut()?[count..].last_mut()
+    }
+
+    pub(crate) fn step_count(&self) -> usize {
+        self.steps.as_ref().map_or(0, Vec::len)
     }
 
     /// Lets a simpler value stand for a node that has no users yet.
@@ -292,6 +312,8 @@ struct Instance<'r, 'a> {
     usage: Usage,
     /// Nothing on the way was folded or simplified, which may have refined it.
     is_exact: bool,
+    /// Its nodes so far, if steps are recorded.
+    built: SmallVec<[Id; 4]>,
 }
 
 impl<'a> Instance<'_, 'a> {
@@ -371,6 +393,9 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
         };
         let added = self.rewriter.insert_node(node.with_flags(flags), usage);
         self.is_exact &= self.rewriter.graph.node(added).op == op && self.rewriter.graph.entry(added).forward == added;
+        if self.rewriter.steps.is_some() {
+            self.built.push(added);
+        }
         Some(self.rewriter.graph.resolve(added))
     }
 }

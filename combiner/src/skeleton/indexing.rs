@@ -36,7 +36,9 @@ pub(super) fn run(function: &mut Function, cfg: &Cfg, log: &mut Log<'_>) {
                 Op::Load | Op::SExtLoad | Op::ZExtLoad => inst.reg(0),
                 Op::Store => inst.reg(1),
                 op => {
-                    additions.extend((op == Op::PtrAdd && !Usage::ADDRESS.contains(uses[inst.def(0)].usage)).then_some(place));
+                    additions.extend(
+                        (op == Op::PtrAdd && !Usage::ADDRESS.contains(uses[inst.def(0)].usage)).then_some(place),
+                    );
                     continue;
                 }
             };
@@ -44,7 +46,8 @@ pub(super) fn run(function: &mut Function, cfg: &Cfg, log: &mut Log<'_>) {
             (entry.first, entry.last) = (entry.first.or(Some(place)), Some(place));
         }
     }
-    let found: Vec<Candidate> = additions.into_iter().filter_map(|addition| candidate(function, cfg, &uses, &accesses, addition)).collect();
+    let found: Vec<Candidate> =
+        additions.into_iter().filter_map(|addition| candidate(function, cfg, &uses, &accesses, addition)).collect();
     let mut new: Vec<(Place, Inst)> = Vec::new();
     for candidate in found {
         if index(function, &candidate, &mut new).is_some() {
@@ -59,7 +62,9 @@ fn candidate(function: &Function, cfg: &Cfg, uses: &Uses, accesses: &[Accesses],
     let (base, next) = (sum.reg(0), sum.def(0));
     let offset = uses.constant(function, sum.reg(1)).filter(|offset| (-256..256).contains(offset))?;
     let loop_of = |place: Place| cfg.loop_header[place.block as usize];
-    if matches!(uses.def(function, base).op(), Op::FrameIndex | Op::AddLow) || loop_of(uses[base].def) != loop_of(addition) {
+    if matches!(uses.def(function, base).op(), Op::FrameIndex | Op::AddLow)
+        || loop_of(uses[base].def) != loop_of(addition)
+    {
         return None;
     }
     let (access, is_pre) = match uses[base].count {
