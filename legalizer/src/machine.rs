@@ -168,8 +168,9 @@ impl Machine {
             catalog.check(lists[0].unwrap_or(""))?;
         }
         features = lists.into_iter().flatten().fold(features, |features, list| catalog.apply(features, list));
-        let modes = ["aarch64_pstate_sm_enabled", "aarch64_pstate_sm_compatible", "aarch64_pstate_sm_body"];
-        let is_streaming = self.arch == Arch::AArch64 && modes.iter().any(|mode| definition.attribute(mode).is_some());
+        let has = |mode: &str| self.arch == Arch::AArch64 && definition.attribute(mode).is_some();
+        let is_surely_streaming = has("aarch64_pstate_sm_enabled") || has("aarch64_pstate_sm_body");
+        let is_streaming = is_surely_streaming || has("aarch64_pstate_sm_compatible");
         features = match self.arch {
             Arch::AArch64 if is_streaming && !features.contains(SME_FA64) => features.without(NEON),
             Arch::AArch64 => features,
@@ -177,7 +178,7 @@ impl Machine {
             Arch::Amdgpu => features.with(WAVE32),
         };
         let Machine { arch, os, dialect, .. } = *self;
-        Ok(Target { arch, os, dialect, mode: FloatMode::default(), cpu, is_streaming, features })
+        Ok(Target { arch, os, dialect, mode: FloatMode::default(), cpu, is_streaming, is_surely_streaming, features })
     }
 }
 

@@ -5,7 +5,7 @@ use crate::table::{Query, Verdict};
 use crate::{aarch64, amdgpu, sme};
 use gmir_ir::opcode::Types;
 use gmir_ir::semantics::FloatMode;
-use gmir_ir::{Dialect, Op};
+use gmir_ir::{Dialect, Function, Inst, Op, Operand, VReg};
 use std::fmt;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,18 +43,21 @@ pub struct Target {
     pub cpu: &'static str,
     /// The body runs, or may run, in SME's streaming mode.
     pub is_streaming: bool,
+    /// It does run in streaming mode, and is not merely compatible with it.
+    pub is_surely_streaming: bool,
     pub(crate) features: Features,
 }
 
 type Test = fn(&Target) -> bool;
 
 /// The names after `:on` that are not features.
-const PROPERTIES: [(&str, Test); 10] = [
+const PROPERTIES: [(&str, Test); 11] = [
     ("aarch64", |target| target.arch == Arch::AArch64),
     ("amdgpu", |target| target.arch == Arch::Amdgpu),
     ("llvm19", |target| target.dialect == Dialect::Llvm19),
     ("llvm22", |target| target.dialect == Dialect::Llvm22),
     ("streaming", |target| target.is_streaming),
+    ("surely-streaming", |target| target.is_surely_streaming),
     ("darwin", |target| target.os == Os::Darwin),
     ("ieee", |target| target.mode.ieee),
     ("dx10-clamp", |target| target.mode.dx10_clamp),
@@ -77,6 +80,11 @@ impl Target {
             || [Arch::AArch64, Arch::Amdgpu].iter().any(|arch| arch.catalog().find(name).is_some())
     }
 
+    /// This target with one more feature, and all that it implies.
+    pub fn with_feature(&self, name: &str) -> Target {
+        Target { features: self.arch.catalog().apply(self.features, name), ..self.clone() }
+    }
+
     /// [`Target::has`] in one instruction, for a constant from this architecture's catalog.
     #[inline]
     pub fn supports(&self, features: Features) -> bool {
@@ -89,6 +97,25 @@ impl Target {
     pub fn is_legal(&self, op: Op, types: Types) -> bool {
         Query::new(self, op, types).verdict().is_legal()
     }
+
+    /// What the table says of an instruction, with its memory operand and its name.
+    pub fn verdict_on(&self, function: &Function, inst: &Inst, is_constant: impl Fn(VReg) -> bool) -> Verdict {
+        let op = inst.op();
+        let access = if inst.memory().is_empty() { None } else { function.access(inst) };
+        Query {
+            access: access.as_ref(),
+            name: if op == Op::Unknown || op.is_carrier() { function.name_of(inst) } else { "" },
+            ends_in_constant: !matches!(inst.operands().last(), Some(Operand::Reg(reg)) if !is_constant(*reg)),
+            ..Query::new(self, op, types_of(function, inst))
+        }
+        .verdict()
+    }
+}
+
+/// An instruction's types, by type index.
+pub(crate) fn types_of(function: &Function, inst: &Inst) -> Types {
+    let first = |operands: &[Operand]| function.types_of(&operands[..operands.len().min(4)]);
+    inst.op().signature().bind(&first(inst.results()), &first(inst.operands()))
 }
 
 impl Query<'_> {
