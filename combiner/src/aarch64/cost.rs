@@ -1,24 +1,25 @@
-//! What llc selects for each node on AArch64. The shapes that it selects as a whole are in rules/aarch64/tiles.rules.
+//! What llc selects for each node on AArch64. The shapes that it selects as a whole are tiles in the rule files.
 
-use super::immediates::{integer_moves, is_arithmetic, is_logical, is_offset, is_small_float, vector_moves};
+use super::immediates::vector_moves;
+use super::scalar;
 use crate::cost::{ONE, Price};
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::uses::Usage;
 use egg::Id;
 use gmir_ir::predicate::{EQUAL, GREATER, INTEGER, LESS, SIGNED};
-use gmir_ir::{Dialect, Llt, Op, Traits, signed};
+use gmir_ir::{Dialect, Llt, Op, Traits};
 
-const SINGLE: Price = Price::of(ONE);
+pub(super) const SINGLE: Price = Price::of(ONE);
 /// A multiply is slower than the shift or add that can sometimes replace it.
-const MULTIPLY: Price = Price::of(ONE + 10);
+pub(super) const MULTIPLY: Price = Price::of(ONE + 10);
 
 /// A 64-bit or 128-bit vector of whole bytes.
 pub(super) fn is_neon(ty: Llt) -> bool {
     ty.is_vector() && matches!(ty.size(), 64 | 128) && matches!(ty.bits(), 8 | 16 | 32 | 64)
 }
 
-fn only_if(is_selectable: bool, price: Price) -> Price {
+pub(super) fn only_if(is_selectable: bool, price: Price) -> Price {
     if is_selectable { price } else { Price::Illegal }
 }
 
@@ -51,10 +52,11 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         Op::Undef | Op::Freeze => {
             only_if(is_neon(ty) || !ty.is_vector() && matches!(ty.bits(), 8 | 16 | 32 | 64), Price::FREE)
         }
+        op if op.is_selected() && !ty.is_vector() => scalar::selected(graph, node),
         op if op.is_intrinsic() || op.is_selected() || op >= Op::Adrp => target_opcode(graph, node),
         _ if !graph.is_legal(node) => unusual(graph, node),
         _ if ty.is_vector() => vector(graph, node),
-        _ => scalar(graph, node, usage),
+        _ => scalar::price(graph, node, usage),
     }
 }
 
@@ -66,78 +68,6 @@ fn unusual(graph: &Graph<'_>, node: &Node) -> Price {
         }
         _ => Price::Illegal,
     }
-}
-
-#[inline]
-fn scalar(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
-    let bits = node.ty.bits();
-    let fits = |index: usize, test: &dyn Fn(u128) -> bool| graph.splat(node.arg(index)).is_some_and(test);
-    let from = || graph.ty(node.arg(0));
-    match node.op {
-        Op::PtrAdd if usage.is_only(Usage::ADDRESS) => Price::FREE
-            .folding(1, fits(1, &|offset| usage.access_sizes().all(|bytes| is_offset(signed(offset, 64), bytes)))),
-        Op::Add | Op::Sub | Op::PtrAdd => SINGLE.folding(1, fits(1, &|value| is_arithmetic(value, bits))),
-        Op::And | Op::Or | Op::Xor | Op::PtrMask => {
-            SINGLE.folding(1, fits(1, &|value| is_logical(value, bits) || value == node.ty.mask()))
-        }
-        Op::Shl | Op::LShr | Op::AShr | Op::RotR => SINGLE.folding(1, fits(1, &|_| true)),
-        Op::FShr => only_if(fits(2, &|amount| amount < bits.into()), SINGLE.folding(2, true)),
-        Op::Ubfx | Op::Sbfx => {
-            only_if(fits(1, &|_| true) && fits(2, &|_| true), SINGLE.folding(1, true).folding(2, true))
-        }
-        Op::RotL | Op::FShl => Price::Illegal,
-        Op::Mul | Op::UMulH | Op::SMulH | Op::FMul | Op::Fma => MULTIPLY,
-        Op::ICmp => compare(graph, node, usage),
-        Op::FCmp => {
-            let tests = if matches!(node.imm(0), 6 | 9) { 2 } else { 1 };
-            let cost = if usage.is_only(Usage::BRANCH | Usage::CONDITION) { tests } else { 1 + tests };
-            only_if(!matches!(node.imm(0), 0 | 15), Price::of(cost * ONE).folding(1, fits(1, &|value| value == 0)))
-        }
-        Op::Select => {
-            let is_compare = matches!(graph.node(node.arg(0)).op, Op::ICmp | Op::FCmp);
-            let is_free = |index: usize| {
-                graph.node(node.arg(index)).op == Op::Constant
-                    && fits(index, &|value| value == 1 || value == node.ty.mask())
-            };
-            Price::of(if is_compare { ONE } else { 2 * ONE })
-                .folding(2, is_free(2))
-                .folding(1, is_free(1) && !is_free(2))
-        }
-        Op::Trunc | Op::AnyExt | Op::PtrToInt | Op::IntToPtr | Op::Bitcast => Price::of(1),
-        // Writing a 32-bit register clears the upper half; a copy or a phi is no such write.
-        Op::ZExt if from() == Llt::S32 => {
-            let source = graph.node(node.arg(0));
-            let is_written = !matches!(source.op, Op::Trunc | Op::Copy | Op::Bitcast)
-                || graph.leaf_kind(node.arg(0)).op.is_some_and(|op| op.is(Traits::LOAD));
-            Price::of(if is_written { 2 } else { ONE })
-        }
-        Op::ExtractElt => match graph.splat(node.arg(1)) {
-            Some(0) if usage.is_only(Usage::FLOAT | Usage::ELEMENT | Usage::STORED) => Price::of(1).folding(1, true),
-            Some(_) => SINGLE.folding(1, true),
-            None => Price::NeedsLowering,
-        },
-        Op::Piece if from().is_vector() => Price::of(if node.imm(0) == 0 { ONE / 2 } else { ONE + ONE / 2 }),
-        Op::SextInReg if bits < 32 => Price::Illegal,
-        _ => SINGLE,
-    }
-}
-
-#[inline]
-fn compare(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
-    let (ty, predicate, constant) = (graph.ty(node.arg(0)), node.imm(0), graph.splat(node.arg(1)));
-    // A branch tests for zero, or one bit, by itself.
-    let is_in_branch = usage.is_only(Usage::BRANCH)
-        && match constant {
-            Some(0) => [EQUAL, LESS | GREATER, SIGNED | LESS, SIGNED | GREATER | EQUAL].contains(&predicate),
-            Some(value) => value == ty.mask() && predicate == SIGNED | GREATER,
-            None => false,
-        };
-    let cost = if usage.is_only(Usage::BRANCH | Usage::CONDITION) { u16::from(!is_in_branch) } else { 2 };
-    let is_named = INTEGER.get(predicate as usize).is_some_and(|name| !name.is_empty());
-    only_if(
-        is_named,
-        Price::of(cost * ONE + 1).folding(1, constant.is_some_and(|value| is_arithmetic(value, ty.bits()))),
-    )
 }
 
 fn vector(graph: &Graph<'_>, node: &Node) -> Price {
@@ -180,7 +110,7 @@ fn vector(graph: &Graph<'_>, node: &Node) -> Price {
 
 impl Graph<'_> {
     /// An instruction that overwrites an operand needs a move if that operand stays live.
-    fn overwrite_cost(&self, class: Id) -> u16 {
+    pub(super) fn overwrite_cost(&self, class: Id) -> u16 {
         if self.outlives_cursor(class) && !self.node(class).is_constant() && !self.is_undef(class) {
             ONE * 9 / 10
         } else {
@@ -197,8 +127,7 @@ fn target_opcode(graph: &Graph<'_>, node: &Node) -> Price {
     let is_zero = |index: usize| graph.constant(node.arg(index)) == Some(0);
     let has_floats = from == ty && (ty.bits() >= 32 || ty.bits() == 16 && graph.target.has("fullfp16"));
     if op.is_selected() {
-        let overwrites = matches!(op, Op::Bfm32 | Op::Bfm64) || (Op::Bic4s..=Op::Orr4h).contains(&op);
-        return Price::of(ONE + 1 + if overwrites { graph.overwrite_cost(node.arg(0)) } else { 0 });
+        return Price::of(ONE + 1 + graph.overwrite_cost(node.arg(0)));
     } else if !is_neon(ty) || (ty.has_pointers() && op != Op::Dup) {
         return Price::Illegal;
     }

@@ -4,6 +4,7 @@ mod cost;
 mod immediates;
 mod permutes;
 mod planner;
+pub(crate) mod scalar;
 mod search;
 
 pub(crate) use cost::price;
@@ -11,4 +12,4 @@ pub(crate) use immediates::hint;
 pub(crate) use planner::{PROCEDURES, plan};
 
 pub(crate) const RULE_FILES: &[(&str, &str)] =
-    crate::book::embed!["aarch64/scalar", "aarch64/compares", "aarch64/neon", "aarch64/tiles"];
+    crate::book::embed!["aarch64/compares", "aarch64/neon", "aarch64/neon_tiles"];
