@@ -228,7 +228,13 @@ fn one_function(input: &Input<'_>, index: usize, combiner: &Combiner, options: &
         let mut outcome = prepare(input, &mut function, &target);
         lap(1, &mut done);
         if outcome == Ok(None) {
-            outcome = combiner.combine(&mut function, &target).map(|hits| done.hits = hits).map(|()| None);
+            outcome = combiner.combine(&mut function, &target).and_then(|hits| {
+                done.hits = hits;
+                if !is_combinable(&function) {
+                    return Ok(None);
+                }
+                gmir_legalizer::sme::finish(&mut function, &target, &input.module)
+            });
         }
         lap(2, &mut done);
         if outcome != Ok(None) {

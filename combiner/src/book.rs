@@ -17,6 +17,7 @@ const SHARED: &[(&str, &str)] = embed!["arithmetic", "bits", "casts", "compares"
 pub fn rule_files() -> impl Iterator<Item = (&'static str, &'static str)> {
     let lists = [
         SHARED,
+        crate::aarch64::scalar::RULE_FILES,
         crate::aarch64::RULE_FILES,
         crate::amdgpu::RULE_FILES,
         crate::sme::RULE_FILES,

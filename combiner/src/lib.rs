@@ -158,8 +158,7 @@ impl Combiner {
         has_changed |= function.remove_dead_code();
         let has_moved = skeleton::after(function, &cfg, target, &mut log);
         let has_finished = match graph.model {
-            Model::Neon => false,
-            Model::Streaming => sme::finish(function, target, &mut log)?,
+            Model::Neon | Model::Streaming => false,
             Model::Amdgpu => amdgpu::finish(function, target, &mut log)?,
         };
         if has_moved || has_finished {

@@ -7,7 +7,7 @@ use crate::graph::{Graph, Home, Link, Reason, Step};
 use crate::matcher::{Bindings, Match, Matcher, simplifies};
 use crate::node::Node;
 use crate::uses::Usage;
-use crate::{Book, aarch64, amdgpu, lanes, sme};
+use crate::{Book, aarch64, amdgpu, lanes};
 use egg::Id;
 use gmir_ir::rules::{Argument, Builder, Fact, Relation, Scope};
 use gmir_ir::semantics::{Concrete, Term};
@@ -230,7 +230,7 @@ impl<'a> Rewriter<'a> {
         }
         match self.graph.model {
             Model::Neon => aarch64::plan(self, id),
-            Model::Streaming => sme::plan(self, id),
+            Model::Streaming => {}
             Model::Amdgpu => amdgpu::plan(self, id),
         }
     }

@@ -42,13 +42,7 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
     let ty = node.ty;
     match node.op {
         Op::Constant if ty.is_vector() => only_if(is_neon(ty), Price::of(ONE * vector_moves(node.bits(), ty.size()))),
-        Op::Constant => {
-            only_if(matches!(ty.bits(), 8 | 16 | 32 | 64), Price::of(ONE * integer_moves(node.bits(), ty.bits())))
-        }
-        Op::FConstant if ty.bits() == 16 && !graph.target.has("fullfp16") => Price::of(2 * ONE),
-        Op::FConstant => {
-            Price::of(if node.bits() == 0 || is_small_float(node.bits() as u64, ty.bits()) { ONE } else { 2 * ONE })
-        }
+        Op::Constant | Op::FConstant => scalar::constant(graph, node),
         Op::Undef | Op::Freeze => {
             only_if(is_neon(ty) || !ty.is_vector() && matches!(ty.bits(), 8 | 16 | 32 | 64), Price::FREE)
         }

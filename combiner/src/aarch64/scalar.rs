@@ -99,4 +99,3 @@ fn compare(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         Price::of(cost * ONE + 1).folding(1, constant.is_some_and(|value| is_arithmetic(value, ty.bits()))),
     )
 }
-
