@@ -1,47 +1,48 @@
-//! The costs, planners and rule files of amdgpu.
+//! AMDGPU's costs, analyses, planner and rule files.
+//!
+//! The graph holds instructions with one result. So [`prepare`] turns carry chains and 64-bit mads into such
+//! instructions, and [`finish`] turns those that were chosen into what llc takes.
 
-use crate::Procedure;
-use crate::cost::{ONE, Price};
-use crate::graph::Graph;
-use crate::node::Node;
-use crate::rewrite::{Log, Rewriter};
+mod banks;
+mod bytes;
+mod cost;
+mod known;
+mod lower;
+mod raise;
+
+pub(crate) use banks::{is_uniform, uniform_vregs};
+pub(crate) use bytes::plan;
+pub(crate) use cost::price;
+pub(crate) use known::facts;
+pub(crate) use lower::finish;
+pub(crate) use raise::prepare;
+
+use crate::book::{embed, procedures};
 use crate::uses::Usage;
-use egg::Id;
-use gmir_ir::{Error, Function};
-use gmir_legalizer::Target;
 
-pub(crate) const RULE_FILES: &[(&str, &str)] = &[];
-pub(crate) const PROCEDURES: &[Procedure] = &[];
+pub(crate) const RULE_FILES: &[(&str, &str)] = embed![
+    "amdgpu/bits",
+    "amdgpu/classes",
+    "amdgpu/floats",
+    "amdgpu/halves",
+    "amdgpu/multiply",
+    "amdgpu/signs",
+    "amdgpu/sums",
+    "amdgpu/words",
+];
 
-pub(crate) fn price(graph: &Graph<'_>, node: &Node, _usage: Usage) -> Price {
-    if node.is_constant() || graph.is_legal(node) { Price::of(ONE) } else { Price::Illegal }
+procedures! {
+    "amdgpu/planners":
+    BYTE_PERMUTE "gpu_byte_permute" "A word whose bytes come from other words is a v_perm_b32.";
+    WIDE_ARITHMETIC "gpu_wide_arithmetic" "A carry chain of two words, or a 64-bit mad, is rewritten as one value.";
+    NARROW_LOAD "gpu_narrow_load" "A load of which only some words are used loads only those.";
 }
 
-/// Offers the forms of a new node that rules cannot express.
-pub(crate) fn plan(_rewriter: &mut Rewriter<'_>, _node: Id) {}
-
-/// Runs after placement, and says whether it changed the function.
-pub(crate) fn finish(_function: &mut Function, _target: &Target, _log: &mut Log<'_>) -> Result<bool, Error> {
-    Ok(false)
-}
-
-pub(crate) fn hint(_name: &str, _arguments: &[u128], _usage: Usage) -> bool {
-    false
-}
-
-/// Runs before the graph is built, and says whether it changed the function.
-pub(crate) fn prepare(_function: &mut Function, _log: &mut Log<'_>) -> bool {
-    false
-}
-
-pub(crate) fn uniform_vregs(_function: &Function, _order: &[u32]) -> Vec<bool> {
-    Vec::new()
-}
-
-pub(crate) fn is_uniform(_graph: &Graph<'_>, _node: &Node) -> bool {
-    false
-}
-
-pub(crate) fn facts(_op: gmir_ir::Op, _ty: gmir_ir::Llt, _operands: &[crate::facts::Known]) -> crate::facts::Facts {
-    crate::facts::Facts::NONE
+pub(crate) fn hint(name: &str, arguments: &[u128], _usage: Usage) -> bool {
+    match (name, arguments) {
+        ("better_compare", &[old, new, bits, _]) => {
+            !cost::is_inline(old, bits as u32) && cost::is_inline(new, bits as u32)
+        }
+        _ => false,
+    }
 }

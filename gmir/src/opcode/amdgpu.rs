@@ -75,12 +75,19 @@ opcodes! {
     DivFmas "llvm.amdgcn.div.fmas" "a = a a a s1" LANES | FLOAT_OUT;
     DivScale "llvm.amdgcn.div.scale" "a b = a a #" LANES;
 
+    // The combiner's own: the sum alone of a 64-bit mad, and the least or greatest of three. It never writes them.
+    UMad "G_UMAD" "a = a.narrow a.narrow a" LANES | COMM;
+    SMad "G_SMAD" "a = a.narrow a.narrow a" LANES | COMM;
+    FMin3 "G_FMIN3" "s32 = s32 s32 s32" FLOAT | COMM;
+    FMax3 "G_FMAX3" "s32 = s32 s32 s32" FLOAT | COMM;
+
     // Instructions for which llc's selector has no pattern. Their implicit operands follow. Before each operand of a
     // float instruction stand its modifiers (1 negates, 2 clears the sign); its clamp and output modifier come last.
     VMin3I "V_MIN3_I32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES | COMM;
     VMax3I "V_MAX3_I32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES | COMM;
     VMin3U "V_MIN3_U32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES | COMM;
     VMax3U "V_MAX3_U32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES | COMM;
+    VMed3U "V_MED3_U32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES | COMM;
     VBfi "V_BFI_B32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES;
     VSad "V_SAD_U32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 # *" LANES | COMM;
     VMin3F "V_MIN3_F32_e64" "s32/vgpr_32 = # s32/vgpr_32 # s32/vgpr_32 # s32/vgpr_32 # # *" FLOAT;

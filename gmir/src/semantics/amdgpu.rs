@@ -21,7 +21,7 @@ pub(super) fn lane<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) 
 
 fn integer<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) -> Option<Term<'d, D>> {
     let (op, width) = (call.op, call.ty.bits());
-    let signed = matches!(op, Op::MulI24 | Op::MulHiI24 | Op::SMed3 | Op::GpuSbfe | Op::VMin3I | Op::VMax3I);
+    let signed = matches!(op, Op::MulI24 | Op::MulHiI24 | Op::SMed3 | Op::GpuSbfe | Op::VMin3I | Op::VMax3I | Op::SMad);
     let unless_zero = |x: Term<'d, D>, count: Term<'d, D>| x.is(0).select(!call.constant(width, 0), count.zext(width));
     let factor = |x: Term<'d, D>, width: u32| x.slice(0, 24).resize(width, signed);
     Some(match (op, operands) {
@@ -33,9 +33,12 @@ fn integer<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) -> Optio
         }
         (Op::MulU24 | Op::MulI24, &[x, y]) => factor(x, width) * factor(y, width),
         (Op::MulHiU24 | Op::MulHiI24, &[x, y]) => (factor(x, 64) * factor(y, 64)).slice(32, 32),
-        (Op::SMed3 | Op::UMed3, &[x, y, z]) => x.min(y, signed).max(x.max(y, signed).min(z, signed), signed),
+        (Op::SMed3 | Op::UMed3 | Op::VMed3U, &[x, y, z]) => {
+            x.min(y, signed).max(x.max(y, signed).min(z, signed), signed)
+        }
         (Op::VMin3I | Op::VMin3U, &[x, y, z]) => x.min(y, signed).min(z, signed),
         (Op::VMax3I | Op::VMax3U, &[x, y, z]) => x.max(y, signed).max(z, signed),
+        (Op::UMad | Op::SMad, &[x, y, z]) => x.resize(width, signed) * y.resize(width, signed) + z,
         (Op::VBfi, &[mask, x, y]) => mask & x | !mask & y,
         (Op::VSad, &[x, y, z, clamp]) if clamp.known() == Some(0) => x.max(y, false) - x.min(y, false) + z,
         (Op::Perm, &[high, low, selectors]) => bytes(|at| permuted_byte(high.concat(low), selectors.slice(at, 8))),
@@ -97,6 +100,7 @@ fn floating<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) -> Opti
         (Op::VMin3F | Op::VMax3F, &[a, x, b, y, c, z, clamp, scale]) if (clamp | scale).known() == Some(0) => {
             twice(if op == Op::VMin3F { min } else { max }, [modified(a, x), modified(b, y), modified(c, z)])?
         }
+        (Op::FMin3 | Op::FMax3, &[x, y, z]) => twice(if op == Op::FMin3 { min } else { max }, [x, y, z])?,
         (Op::FMadFtz, &[x, y, z]) => {
             let flush = |x: Term<'d, D>| x.is_tiny().select(x & x.limit(false, true), x);
             let product = flush(flush(x).arithmetic(FloatOp::Mul, width, &[flush(y)]));

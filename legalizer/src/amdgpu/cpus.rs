@@ -2,6 +2,17 @@
 
 use crate::catalog::{Catalog, Features};
 
+pub const GFX8: Features = CATALOG.feature("gfx8-insts");
+pub const GFX9: Features = CATALOG.feature("gfx9-insts");
+pub const GFX10: Features = CATALOG.feature("gfx10-insts");
+pub const GFX11: Features = CATALOG.feature("gfx11-insts");
+pub const PACKED_F32: Features = CATALOG.feature("packed-fp32-ops");
+pub const PACKED_TID: Features = CATALOG.feature("packed-tid");
+pub const MAD_F32: Features = CATALOG.feature("mad-mac-f32-insts");
+pub const MAD_F16: Features = CATALOG.feature("mad-f16");
+pub const SDWA: Features = CATALOG.feature("sdwa");
+pub const REDUCED_TRIG: Features = CATALOG.feature("trig-reduced-range");
+pub const INIT16_BUG: Features = CATALOG.feature("user-sgpr-init16-bug");
 pub const WAVE32: Features = CATALOG.feature("wavefrontsize32");
 pub const WAVE64: Features = CATALOG.feature("wavefrontsize64");
 
@@ -26,6 +37,8 @@ pub const CATALOG: Catalog = Catalog {
         ("fast-fmaf", ""),
         ("fast-denormal-f32", ""),
         ("mad-mac-f32-insts", ""),
+        ("mad-f16", ""),
+        ("user-sgpr-init16-bug", ""),
         ("mad-mix-insts", ""),
         ("fma-mix-insts", ""),
         ("dl-insts", ""),
@@ -45,11 +58,11 @@ pub const CATALOG: Catalog = Catalog {
         ("sea-islands", "ci-insts mad-mac-f32-insts trig-reduced-range wavefrontsize64"),
         (
             "volcanic-islands",
-            "sea-islands gfx8-insts 16-bit-insts sdwa inv-2pi-inline-imm int-clamp-insts fast-denormal-f32",
+            "sea-islands mad-f16 gfx8-insts 16-bit-insts sdwa inv-2pi-inline-imm int-clamp-insts fast-denormal-f32",
         ),
         (
             "gfx9",
-            "ci-insts gfx8-insts gfx9-insts 16-bit-insts vop3p sdwa inv-2pi-inline-imm int-clamp-insts \
+            "ci-insts mad-f16 gfx8-insts gfx9-insts 16-bit-insts vop3p sdwa inv-2pi-inline-imm int-clamp-insts \
              add-no-carry-insts fast-fmaf fast-denormal-f32 aperture-regs wavefrontsize64",
         ),
         (
@@ -82,7 +95,8 @@ pub const CATALOG: Catalog = Catalog {
         ("gfx950", "gfx9 gfx90a-insts gfx940-insts gfx950-insts fma-mix-insts dl-insts packed-fp32-ops packed-tid"),
         ("gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic", "gfx10 mad-mac-f32-insts"),
         ("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic", "gfx10 gfx10-3-insts"),
-        ("gfx1100 gfx1101 gfx1102 gfx1103 gfx11-generic", "gfx11"),
+        ("gfx1100 gfx1102 gfx11-generic", "gfx11 user-sgpr-init16-bug"),
+        ("gfx1101 gfx1103", "gfx11"),
         ("gfx1150 gfx1151 gfx1152 gfx1153", "gfx11 salu-float"),
     ],
     ignored: "1024-addressable-vgprs 45-bit-num-records-buffer-resource 64-bit-literals DumpCode a16 \
@@ -127,7 +141,7 @@ pub const CATALOG: Catalog = Catalog {
          shader-cycles-hi-lo-registers shader-cycles-register si-scheduler smem-to-vector-write-hazard \
          southern-islands sramecc sramecc-support tanh-insts tensor-cvt-lut-insts tgsplit \
          transpose-load-f4f6-insts trap-handler unaligned-buffer-access unaligned-ds-access \
-         unaligned-scratch-access unpacked-d16-vmem unsafe-ds-offset-folding user-sgpr-init16-bug \
+         unaligned-scratch-access unpacked-d16-vmem unsafe-ds-offset-folding \
          valu-trans-use-hazard vcmpx-exec-war-hazard vcmpx-permlane-hazard vgpr-align2 vgpr-index-mode \
          vgpr-singleuse-hint vmem-pref-insts vmem-to-lds-load-insts vmem-to-scalar-write-hazard \
          vmem-write-vgpr-in-order vopd vscnt wait-xcnt waits-before-system-scope-stores wavefrontsize16 \

@@ -1,0 +1,183 @@
+//! What each node costs in AMDGPU instructions.
+
+use super::banks::{has_scalar_form, has_uniform_operands};
+use crate::cost::{ONE, Price};
+use crate::graph::Graph;
+use crate::node::Node;
+use crate::uses::Usage;
+use gmir_ir::rules::float_literal;
+use gmir_ir::{Llt, Op, Traits, low_bits, signed};
+use gmir_legalizer::amdgpu::cpus::{GFX8, GFX9, GFX10, SDWA};
+use gmir_legalizer::amdgpu::{V2S16, fills_registers};
+
+/// What takes no instruction, but should lose to doing nothing.
+const TRIFLE: u16 = 2;
+/// What a quarter-rate instruction costs on top.
+const SLOW: u16 = 20;
+
+/// Whether any operand of an instruction can hold the constant.
+pub(super) fn is_inline(value: u128, bits: u32) -> bool {
+    let magnitude = value & low_bits(bits - 1);
+    (-16..=64).contains(&signed(value, bits))
+        || [0.5, 1.0, 2.0, 4.0].iter().any(|float| float_literal(*float, bits) == Some(magnitude))
+}
+
+fn is_inline_constant(node: &Node) -> bool {
+    match node.ty {
+        V2S16 => node.bits() >> 16 == node.bits() & 0xffff && is_inline(node.bits() & 0xffff, 16),
+        ty => ty.size() <= 64 && is_inline(node.bits(), ty.size()),
+    }
+}
+
+pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+    let (op, ty) = (node.op, node.ty);
+    let words = ty.size().div_ceil(32) as u16;
+    if node.is_constant() {
+        return match () {
+            _ if !(graph.is_legal(node) || ty.is_vector() && fills_registers(ty) && !ty.has_pointers()) => {
+                Price::Illegal
+            }
+            _ if ty == Llt::S1 => Price::of(ONE / 2),
+            _ if is_inline_constant(node) => Price::of(TRIFLE),
+            _ if words == 1 && graph.target.supports(GFX10) => Price::of(ONE / 4),
+            _ => Price::of(words * ONE),
+        };
+    }
+    let is_raised =
+        matches!(op, Op::Add | Op::Sub | Op::UMad | Op::SMad) && ty == Llt::S64 || matches!(op, Op::FMin3 | Op::FMax3);
+    let is_indexed = matches!(op, Op::ExtractElt | Op::InsertElt)
+        && graph.operands(node).last().is_some_and(|index| graph.constant(*index).is_none());
+    if is_indexed {
+        return Price::Illegal;
+    } else if !is_raised && !graph.is_legal(node) {
+        return Price::Illegal;
+    }
+    let has_uniform_operands = has_uniform_operands(graph, node);
+    let is_scalar = has_uniform_operands && has_scalar_form(op);
+    let mut price = Price::of(instructions(graph, node, usage, is_scalar));
+    // A uniform value that moves to the vector unit takes all its users along.
+    if let Price::Is { cost, .. } = &mut price
+        && has_uniform_operands
+        && !is_scalar
+        && !op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT)
+    {
+        *cost += ONE;
+    }
+    if takes_literal(graph, node, is_scalar) {
+        let position = graph.operands(node).iter().rposition(|operand| graph.node(*operand).is_constant());
+        price = position.map_or(price, |index| price.folding(index, true));
+    }
+    price
+}
+
+/// Whether the instruction has room for one constant of any value.
+fn takes_literal(graph: &Graph<'_>, node: &Node, is_scalar: bool) -> bool {
+    match node.op {
+        Op::And | Op::Or | Op::Xor | Op::Add | Op::Sub => node.ty != V2S16 || node.op >= Op::And && node.op <= Op::Xor,
+        Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::MulU24 | Op::MulI24 => node.ty.is_scalar(),
+        Op::FAdd | Op::FSub | Op::FMul | Op::FMinNumIeee | Op::FMaxNumIeee => {
+            node.ty == Llt::S32 || node.ty == Llt::S16
+        }
+        Op::Mul if node.ty == Llt::S16 => true,
+        // Offsets go into the access.
+        Op::PtrAdd => true,
+        Op::Mul | Op::Select | Op::ICmp => is_scalar && graph.ty(node.arg(1)).size() <= 32,
+        _ => false,
+    }
+}
+
+fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -> u16 {
+    let (op, ty, target) = (node.op, node.ty, graph.target);
+    let words = ty.size().div_ceil(32) as u16;
+    let operands = graph.operands(node);
+    let from = operands.first().map_or(Llt::NONE, |first| graph.ty(*first));
+    let constant = |index: usize| graph.constant(operands[index]);
+    // The scalar unit has 64-bit forms of these.
+    let per_word = if is_scalar { ONE } else { words * ONE };
+    // Users can often read a byte or half of a register in place.
+    let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 7 / 10 } else { ONE };
+    match op {
+        Op::Undef => 0,
+        Op::Trunc if ty == Llt::S1 => 2 * ONE,
+        Op::Trunc if ty.is_vector() => 2 * ONE,
+        Op::Piece | Op::Trunc | Op::Bitcast | Op::PtrToInt | Op::IntToPtr => TRIFLE,
+        Op::BuildVector | Op::BuildVectorTrunc if ty == V2S16 => match is_scalar {
+            true => ONE,
+            false => ONE * 3 / 2,
+        },
+        // A constant must be moved into its place, and so must a second copy of a value.
+        Op::Merge | Op::BuildVector | Op::Concat => {
+            let is_moved = |(index, operand): (usize, &egg::Id)| {
+                let node = graph.node(*operand);
+                node.is_constant() && (is_inline_constant(node) || target.supports(GFX10))
+                    || index > 0 && operands[index - 1] == *operand
+            };
+            TRIFLE
+                + operands.iter().enumerate().filter(|operand| is_moved(*operand)).count().min(32) as u16 * ONE * 9 / 10
+        }
+        Op::AnyExt | Op::ZExt | Op::SExt if from == Llt::S1 => words * ONE,
+        Op::AnyExt if words == 1 => TRIFLE,
+        Op::AnyExt => ONE * 9 / 10,
+        // Until gfx10, most 16-bit instructions clear the rest of their register.
+        Op::ZExt if from == Llt::S16 && words == 1 => {
+            let is_computed = (Op::Add..=Op::AShr).contains(&graph.node(operands[0]).op)
+                && !(Op::And..=Op::Xor).contains(&graph.node(operands[0]).op);
+            if is_computed && !is_scalar && target.supports(GFX8) && !target.supports(GFX10) {
+                ONE / 5
+            } else {
+                selects_part(true)
+            }
+        }
+        Op::ZExt | Op::SExt => (words - 1 + u16::from(from == Llt::S16)) * ONE,
+        Op::SextInReg => words * ONE,
+
+        Op::FNeg | Op::FAbs if usage.is_only(Usage::FLOAT) && !(op == Op::FAbs && ty == V2S16) => 2 * TRIFLE,
+        Op::FNeg | Op::FAbs => ONE + TRIFLE,
+        Op::And if ty == Llt::S32 => selects_part(matches!(constant(1), Some(0xff | 0xffff))),
+        Op::And | Op::Or | Op::Xor | Op::BitReverse => per_word,
+        Op::Select => per_word,
+        Op::Add | Op::Sub => words * ONE,
+        Op::PtrAdd if usage.is_only(Usage::ADDRESS) && constant(1).is_some_and(|offset| offset < 2048) => {
+            if is_scalar || target.supports(GFX9) { TRIFLE } else { words * ONE }
+        }
+        Op::PtrAdd | Op::PtrMask => words * ONE,
+        Op::LShr if ty == Llt::S32 => selects_part(matches!(constant(1), Some(16 | 24))),
+        Op::Shl | Op::LShr | Op::AShr if words == 2 && !is_scalar => ONE + SLOW,
+        Op::Ubfx | Op::Sbfx if words == 2 => 3 * ONE,
+        Op::Ubfx | Op::Sbfx => selects_part(matches!((constant(1), constant(2)), (Some(8 | 16), Some(8)))) + TRIFLE,
+        Op::Abs if !is_scalar => 2 * ONE,
+        Op::BSwap if target.supports(GFX8) => {
+            if target.supports(GFX10) {
+                ONE
+            } else {
+                2 * ONE
+            }
+        }
+        Op::BSwap => 4 * ONE,
+        Op::Ctpop if from == Llt::S64 && !is_scalar => 2 * ONE,
+        Op::Ffbh | Op::Ffbl | Op::CtlzZeroUndef | Op::CttzZeroUndef if from == Llt::S64 && !is_scalar => 4 * ONE,
+
+        Op::Mul | Op::UMulH | Op::SMulH if ty == Llt::S32 && !is_scalar => ONE + SLOW,
+        Op::UMad | Op::SMad if is_scalar => {
+            if constant(2) == Some(0) {
+                2 * ONE + SLOW
+            } else {
+                4 * ONE + SLOW
+            }
+        }
+        Op::UMad | Op::SMad => ONE + SLOW + 10,
+        Op::MulU24 | Op::MulI24 => words * ONE,
+
+        // The scalar unit has no ordering of 64-bit values.
+        Op::ICmp if from.size() == 64 => ONE + SLOW,
+        Op::IsFpClass if node.imm(0) > 64 => ONE + if target.supports(GFX10) { ONE / 4 } else { ONE },
+        Op::IsFpClass | Op::Class => ONE + TRIFLE,
+        Op::SiToFp | Op::UiToFp if ty == Llt::S16 && from == Llt::S32 => 2 * ONE,
+        Op::FpToSi | Op::FpToUi if ty == Llt::S32 && from == Llt::S16 => 2 * ONE,
+        Op::FCanonicalize => ONE + TRIFLE,
+        Op::FLdexp => ONE + TRIFLE,
+        // Where llc's patterns give the same instruction, the generic form keeps its later combines working.
+        _ if op.is_selected() => ONE + 2 * TRIFLE,
+        _ => ONE,
+    }
+}

@@ -1,0 +1,175 @@
+//! Turns the forms that only the graph has into what llc takes.
+
+use crate::rewrite::Log;
+use gmir_ir::{Error, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
+use gmir_legalizer::Target;
+use gmir_legalizer::amdgpu::V2S16;
+use gmir_legalizer::amdgpu::cpus::GFX9;
+
+/// What the lowerings may look through.
+#[derive(Clone, Copy, Default)]
+enum Def {
+    #[default]
+    Other,
+    Constant(u64),
+    Words([VReg; 2]),
+    ZeroExtended(VReg),
+    Negated(VReg),
+    Magnitude(VReg),
+}
+
+struct Lowerer<'f> {
+    function: &'f mut Function,
+    defs: Vec<Def>,
+    /// The words of a merge, for the results of an unmerge of it.
+    renamed: Vec<Option<VReg>>,
+    origin: Origin,
+    out: Vec<Inst>,
+}
+
+pub(crate) fn finish(function: &mut Function, target: &Target, _: &mut Log<'_>) -> Result<bool, Error> {
+    let is_pending = |function: &Function, inst: &Inst| match inst.op() {
+        Op::Add | Op::Sub => function.ty(inst.def(0)) == Llt::S64 && !inst.is_unchanged(),
+        Op::UMad | Op::SMad | Op::FMin3 | Op::FMax3 => true,
+        Op::BuildVector => {
+            let ty = function.ty(inst.def(0));
+            ty.bits() == 16 && !(ty == V2S16 && target.supports(GFX9)) && !inst.is_unchanged()
+        }
+        op => (Op::VMin3I..=Op::VMax3F).contains(&op) && inst.operands().len() == op.signature().operands.len(),
+    };
+    if !function.insts().any(|inst| is_pending(function, inst)) {
+        return Ok(false);
+    }
+    let mut defs = vec![Def::Other; function.vregs.len()];
+    for inst in function.insts() {
+        let is_from_word = || function.ty(inst.reg(0)) == Llt::S32 && function.ty(inst.def(0)) == Llt::S64;
+        let def = match inst.op() {
+            Op::Constant | Op::FConstant if let Some(bits) = inst.literal() => Def::Constant(bits as u64),
+            Op::Merge if is_from_word() => Def::Words([inst.reg(0), inst.reg(1)]),
+            Op::ZExt if is_from_word() => Def::ZeroExtended(inst.reg(0)),
+            Op::FNeg => Def::Negated(inst.reg(0)),
+            Op::FAbs => Def::Magnitude(inst.reg(0)),
+            _ => continue,
+        };
+        defs[inst.def(0).index()] = def;
+    }
+    let renamed = vec![None; defs.len()];
+    let mut lowerer = Lowerer { function, defs, renamed, origin: Origin::default(), out: Vec::new() };
+    for block in 0..lowerer.function.blocks.len() {
+        for inst in std::mem::take(&mut lowerer.function.blocks[block].insts) {
+            lowerer.origin = lowerer.function.origin(&inst);
+            if is_pending(lowerer.function, &inst) { lowerer.lower(inst) } else { lowerer.keep(inst) }
+        }
+        lowerer.function.blocks[block].insts = std::mem::take(&mut lowerer.out);
+    }
+    let Lowerer { function, renamed, .. } = lowerer;
+    let resolve = |reg: VReg| std::iter::successors(Some(reg), |reg| *renamed.get(reg.index())?).last().unwrap_or(reg);
+    for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+        inst.map_uses(resolve);
+    }
+    Ok(true)
+}
+
+impl Lowerer<'_> {
+    fn keep(&mut self, inst: Inst) {
+        if inst.op() == Op::Unmerge
+            && let Def::Words(words) = self.defs[inst.reg(0).index()]
+        {
+            for (def, word) in inst.defs().zip(words) {
+                let info = &self.function.vregs[def.index()];
+                self.renamed[def.index()] = (info.ty == Llt::S32 && info.class.is_empty()).then_some(word);
+            }
+        }
+        self.out.push(inst);
+    }
+
+    fn push(&mut self, op: Op, defs: &[VReg], operands: &[VReg]) {
+        self.out.push(Inst::new(op, defs, operands.iter().map(|reg| Operand::Reg(*reg))).at(self.origin));
+    }
+
+    fn word(&mut self, bits: u64) -> VReg {
+        let reg = self.function.new_vreg(Llt::S32);
+        self.out.push(Inst::constant(Op::Constant, reg, (bits as u32).into()).at(self.origin));
+        reg
+    }
+
+    fn words(&mut self, reg: VReg) -> [VReg; 2] {
+        match self.defs[reg.index()] {
+            Def::Words(words) => words,
+            Def::Constant(bits) => [self.word(bits), self.word(bits >> 32)],
+            Def::ZeroExtended(low) => [low, self.word(0)],
+            _ => {
+                let words = [(); 2].map(|()| self.function.new_vreg(Llt::S32));
+                self.push(Op::Unmerge, &words, &[reg]);
+                words
+            }
+        }
+    }
+
+    fn lower(&mut self, inst: Inst) {
+        let (op, def) = (inst.op(), inst.def(0));
+        match op {
+            Op::Add | Op::Sub => {
+                let ([x0, x1], [y0, y1]) = (self.words(inst.reg(0)), self.words(inst.reg(1)));
+                let [low, carry, high, unused] =
+                    [Llt::S32, Llt::S1, Llt::S32, Llt::S1].map(|ty| self.function.new_vreg(ty));
+                let (first, second) = if op == Op::Add { (Op::UAddO, Op::UAddE) } else { (Op::USubO, Op::USubE) };
+                self.push(first, &[low, carry], &[x0, y0]);
+                self.push(second, &[high, unused], &[x1, y1, carry]);
+                self.push(Op::Merge, &[def], &[low, high]);
+                self.defs[def.index()] = Def::Words([low, high]);
+            }
+            Op::UMad | Op::SMad => {
+                let unused = self.function.new_vreg(Llt::S1);
+                self.push(
+                    if op == Op::UMad { Op::MadU64 } else { Op::MadI64 },
+                    &[def, unused],
+                    &[0, 1, 2].map(|index| inst.reg(index)),
+                );
+            }
+            Op::FMin3 | Op::FMax3 => {
+                let mut operands: Vec<Operand> = inst.uses().flat_map(|reg| self.modified(reg)).collect();
+                operands.extend([Operand::Imm(0); 2]);
+                let result = self.function.new_vreg_in("vgpr_32", Llt::S32);
+                self.select(Inst::new(if op == Op::FMin3 { Op::VMin3F } else { Op::VMax3F }, &[result], operands));
+                self.push(Op::Copy, &[def], &[result]);
+            }
+            Op::BuildVector => self.packed_constant(inst),
+            _ => self.select(inst),
+        }
+    }
+
+    /// A float operand of a selected instruction, after its modifiers.
+    fn modified(&mut self, reg: VReg) -> [Operand; 2] {
+        let (negates, reg) = if let Def::Negated(inner) = self.defs[reg.index()] { (1, inner) } else { (0, reg) };
+        let (clears, reg) = if let Def::Magnitude(inner) = self.defs[reg.index()] { (2, inner) } else { (0, reg) };
+        let copy = self.function.new_vreg_in("vgpr_32", Llt::S32);
+        self.push(Op::Copy, &[copy], &[reg]);
+        [Operand::Imm(negates | clears), copy.into()]
+    }
+
+    /// Gives a selected instruction its implicit operands.
+    fn select(&mut self, inst: Inst) {
+        let names = &["implicit $mode", "implicit $exec"][usize::from(!inst.op().is(Traits::FLOAT_IN))..];
+        let implicit = names.iter().map(|name| Operand::Phys(self.function.add_text(name)));
+        self.out.push(
+            Inst::new(inst.op(), &[inst.def(0)], inst.operands().iter().copied().chain(implicit)).at(self.origin),
+        );
+    }
+
+    /// A constant vector of halves that `G_BUILD_VECTOR` cannot make here is a cast of words.
+    fn packed_constant(&mut self, inst: Inst) {
+        let lanes =
+            inst.uses().map(|lane| if let Def::Constant(bits) = self.defs[lane.index()] { Some(bits) } else { None });
+        let Some(lanes) = lanes.collect::<Option<Vec<u64>>>().filter(|lanes| lanes.len() % 2 == 0) else {
+            return self.out.push(inst);
+        };
+        let mut words: Vec<VReg> = lanes.chunks(2).map(|pair| self.word(pair[1] << 16 | pair[0])).collect();
+        if words.len() > 1 {
+            let vector = self.function.new_vreg(Llt::vector(words.len() as u32, 32));
+            self.push(Op::BuildVector, &[vector], &words);
+            words = vec![vector];
+        }
+        self.push(Op::Bitcast, &[inst.def(0)], &words);
+    }
+}

@@ -1,0 +1,126 @@
+//! Rewrites that come before the graph: instructions with a carry become plain values, and loads lose unused words.
+
+use super::{NARROW_LOAD, WIDE_ARITHMETIC};
+use crate::rewrite::Log;
+use crate::uses::Uses;
+use gmir_ir::{Function, Inst, Llt, Op, Traits, VReg};
+
+pub(crate) fn prepare(function: &mut Function, log: &mut Log<'_>) -> bool {
+    let is_candidate = |inst: &Inst| matches!(inst.op(), Op::UAddO | Op::USubO | Op::MadU64 | Op::MadI64 | Op::Load);
+    if !function.insts().any(is_candidate) {
+        return false;
+    }
+    let (uses, hits) = (Uses::new(function), log.hits.len());
+    for block in 0..function.blocks.len() {
+        let mut insts = std::mem::take(&mut function.blocks[block].insts);
+        let mut out = Vec::with_capacity(insts.len());
+        for index in 0..insts.len() {
+            let (inst, rest) = insts[index..].split_first_mut().expect("the index is in range");
+            let procedure = if inst.op() == Op::Load { NARROW_LOAD } else { WIDE_ARITHMETIC };
+            let new = match inst.op() {
+                _ if !is_candidate(inst)
+                    || !log.allows(procedure)
+                    || !inst.defs().all(|def| is_plain(function, def)) =>
+                {
+                    None
+                }
+                Op::Load => {
+                    let user =
+                        Some(uses[inst.def(0)]).filter(|entry| entry.count == 1 && entry.user.block as usize == block);
+                    let user = user.and_then(|entry| rest.get_mut((entry.user.index as usize).checked_sub(index + 1)?));
+                    user.and_then(|user| narrow_load(function, &uses, inst, user))
+                }
+                _ => raise(function, &uses, inst, rest.iter_mut().find(|next| !next.op().is(Traits::META))),
+            };
+            match new {
+                Some(new) => {
+                    log.fired(procedure);
+                    out.extend(new.into_iter().map(|new| new.at(function.origin(inst))));
+                }
+                None => out.push(inst.clone()),
+            }
+        }
+        function.blocks[block].insts = out;
+    }
+    log.hits.len() > hits
+}
+
+fn is_plain(function: &Function, reg: VReg) -> bool {
+    let info = &function.vregs[reg.index()];
+    info.class.is_empty() && !info.pinned
+}
+
+/// Keeps a def for vregs that only debug information may still name.
+fn placeholder(reg: VReg) -> Inst {
+    Inst::new(Op::Undef, &[reg], [])
+}
+
+fn raise(function: &mut Function, uses: &Uses, inst: &Inst, next: Option<&mut Inst>) -> Option<Vec<Inst>> {
+    let (result, carry) = (inst.def(0), inst.def(1));
+    let (op, with_carry) = match inst.op() {
+        Op::UAddO => (Op::Add, Some(Op::UAddE)),
+        Op::USubO => (Op::Sub, Some(Op::USubE)),
+        Op::MadU64 => (Op::UMad, None),
+        _ => (Op::SMad, None),
+    };
+    if function.ty(inst.reg(0)) != Llt::S32 {
+        return None;
+    } else if uses[carry].count == 0 {
+        return Some(vec![Inst::new(op, &[result], inst.operands().iter().copied()), placeholder(carry)]);
+    }
+    let high = next.filter(|high| Some(high.op()) == with_carry && high.reg(2) == carry && uses[carry].count == 1)?;
+    let is_separate = high.uses().all(|reg| reg != result) && high.defs().all(|def| is_plain(function, def));
+    if !is_separate || uses[high.def(1)].count > 0 || function.ty(high.def(0)) != Llt::S32 {
+        return None;
+    }
+    let [x, y, sum] = [(); 3].map(|()| function.new_vreg(Llt::S64));
+    let raised = vec![
+        Inst::new(Op::Merge, &[x], [inst.reg(0).into(), high.reg(0).into()]),
+        Inst::new(Op::Merge, &[y], [inst.reg(1).into(), high.reg(1).into()]),
+        Inst::new(op, &[sum], [x.into(), y.into()]),
+        Inst::new(Op::Unmerge, &[result, high.def(0)], [sum.into()]),
+        placeholder(carry),
+    ];
+    *high = placeholder(high.def(1));
+    Some(raised)
+}
+
+/// A vector that is only taken apart, and of which a run of 32, 64 or 128 bits holds all that is used.
+fn narrow_load(function: &mut Function, uses: &Uses, load: &Inst, user: &mut Inst) -> Option<Vec<Inst>> {
+    let (ty, pointer) = (function.ty(load.def(0)), load.reg(0));
+    let access = function.access(load).filter(|access| access.is_simple() && access.ty.size() == ty.size())?;
+    if user.op() != Op::Unmerge || ty.has_pointers() || !user.defs().all(|def| is_plain(function, def)) {
+        return None;
+    }
+    let pieces: Vec<VReg> = user.defs().collect();
+    let (piece, is_used) = (function.ty(pieces[0]), |reg: &VReg| uses[*reg].count > 0);
+    let kept = pieces.iter().position(is_used)?..pieces.iter().rposition(is_used)? + 1;
+    let (offset, size) = (kept.start as u32 * piece.size() / 8, kept.len() as u32 * piece.size());
+    if kept.len() == pieces.len()
+        || !matches!(size, 32 | 64 | 128)
+        || !piece.size().is_multiple_of(32)
+        || access.align < 4
+    {
+        return None;
+    }
+    let part = piece.with_lanes(size / piece.bits());
+    if part.size() > 64 && part.bits() < 32 {
+        return None;
+    }
+    let (pointer_ty, mut new, mut address) = (function.ty(pointer), Vec::new(), pointer);
+    if offset > 0 {
+        let amount = function.new_vreg(pointer_ty.with_bits(pointer_ty.bits()));
+        address = function.new_vreg(pointer_ty);
+        new.push(Inst::constant(Op::Constant, amount, offset.into()));
+        new.push(Inst::new(Op::PtrAdd, &[address], [pointer.into(), amount.into()]));
+    }
+    let loaded = if kept.len() == 1 { pieces[kept.start] } else { function.new_vreg(part) };
+    let memory = function.add_access(&access.part(part, offset.into()));
+    new.push(Inst::new(Op::Load, &[loaded], [address.into()]).with_memory(memory));
+    if kept.len() > 1 {
+        new.push(Inst::new(Op::Unmerge, &pieces[kept.clone()], [loaded.into()]));
+    }
+    new.extend(pieces[..kept.start].iter().chain(&pieces[kept.end..]).copied().map(placeholder));
+    *user = placeholder(load.def(0));
+    Some(new)
+}
