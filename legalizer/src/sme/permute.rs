@@ -123,6 +123,8 @@ static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
     for by in 1..16 {
         add("EXT_ZZI", 1, &[X, X, Imm(by as i64)], &|lane, _| if lane + by < 16 { lane + by } else { JUNK });
     }
+    // The first step that fits is taken. One that overwrites its operand may need a move as well.
+    steps.sort_by_key(|step| ["SLI", "SRI", "INSR", "SPLICE", "EXT"].iter().any(|name| step.name.starts_with(name)));
     steps
 });
 
