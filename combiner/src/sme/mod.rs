@@ -3,12 +3,9 @@
 use crate::cost::{ONE, Price};
 use crate::graph::Graph;
 use crate::node::Node;
-use crate::rewrite::{Log, Rewriter};
 use crate::uses::Usage;
 use crate::{Procedure, aarch64};
-use egg::Id;
-use gmir_ir::{Error, Function, Op};
-use gmir_legalizer::Target;
+use gmir_ir::Op;
 
 pub(crate) const RULE_FILES: &[(&str, &str)] = &[];
 pub(crate) const PROCEDURES: &[Procedure] = &[];
@@ -47,12 +44,4 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         Op::Add | Op::Sub | Op::SMin | Op::SMax | Op::UMin | Op::UMax => single.folding(1, is_small(1)),
         _ => single,
     }
-}
-
-/// Offers the forms of a new node that rules cannot express.
-pub(crate) fn plan(_rewriter: &mut Rewriter<'_>, _node: Id) {}
-
-/// Runs after placement, and says whether it changed the function.
-pub(crate) fn finish(_function: &mut Function, _target: &Target, _log: &mut Log<'_>) -> Result<bool, Error> {
-    Ok(false)
 }
