@@ -7,12 +7,12 @@ pub const GFX9: Features = CATALOG.feature("gfx9-insts");
 pub const GFX10: Features = CATALOG.feature("gfx10-insts");
 pub const GFX11: Features = CATALOG.feature("gfx11-insts");
 pub const PACKED_F32: Features = CATALOG.feature("packed-fp32-ops");
-pub const PACKED_TID: Features = CATALOG.feature("packed-tid");
 pub const MAD_F32: Features = CATALOG.feature("mad-mac-f32-insts");
 pub const MAD_F16: Features = CATALOG.feature("mad-f16");
 pub const SDWA: Features = CATALOG.feature("sdwa");
 pub const REDUCED_TRIG: Features = CATALOG.feature("trig-reduced-range");
 pub const INIT16_BUG: Features = CATALOG.feature("user-sgpr-init16-bug");
+pub const TRAP_BUG: Features = CATALOG.feature("priv-enabled-trap2-nop-bug");
 pub const WAVE32: Features = CATALOG.feature("wavefrontsize32");
 pub const WAVE64: Features = CATALOG.feature("wavefrontsize64");
 
@@ -38,6 +38,7 @@ pub const CATALOG: Catalog = Catalog {
         ("fast-denormal-f32", ""),
         ("mad-mac-f32-insts", ""),
         ("mad-f16", ""),
+        ("priv-enabled-trap2-nop-bug", ""),
         ("user-sgpr-init16-bug", ""),
         ("mad-mix-insts", ""),
         ("fma-mix-insts", ""),
@@ -95,8 +96,8 @@ pub const CATALOG: Catalog = Catalog {
         ("gfx950", "gfx9 gfx90a-insts gfx940-insts gfx950-insts fma-mix-insts dl-insts packed-fp32-ops packed-tid"),
         ("gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic", "gfx10 mad-mac-f32-insts"),
         ("gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic", "gfx10 gfx10-3-insts"),
-        ("gfx1100 gfx1102 gfx11-generic", "gfx11 user-sgpr-init16-bug"),
-        ("gfx1101 gfx1103", "gfx11"),
+        ("gfx1100 gfx1102 gfx11-generic", "gfx11 priv-enabled-trap2-nop-bug user-sgpr-init16-bug"),
+        ("gfx1101 gfx1103", "gfx11 priv-enabled-trap2-nop-bug"),
         ("gfx1150 gfx1151 gfx1152 gfx1153", "gfx11 salu-float"),
     ],
     ignored: "1024-addressable-vgprs 45-bit-num-records-buffer-resource 64-bit-literals DumpCode a16 \
@@ -133,7 +134,7 @@ pub const CATALOG: Catalog = Catalog {
          negative-scratch-offset-bug negative-unaligned-scratch-offset-bug no-data-dep-hazard no-sdst-cmpx \
          nsa-clause-bug nsa-encoding nsa-to-vmem-bug offset-3f-bug partial-nsa-encoding permlane16-swap \
          permlane32-swap pk-add-min-max-insts pk-fmac-f16-inst point-sample-accel precise-memory \
-         priv-enabled-trap2-nop-bug prng-inst promote-alloca pseudo-scalar-trans qsad-insts r128-a16 \
+         prng-inst promote-alloca pseudo-scalar-trans qsad-insts r128-a16 \
          relaxed-buffer-oob-mode required-export-priority requires-cov6 restricted-soffset s-memrealtime \
          s-memtime-inst s-wakeup-barrier-inst sad-insts safe-cu-prefetch safe-smem-prefetch scalar-atomics \
          scalar-dwordx3-loads scalar-flat-scratch-insts scalar-stores sdwa-mav sdwa-omod sdwa-out-mods-vopc \

@@ -1,17 +1,28 @@
 //! What is legal on AMDGPU, and how the rest becomes so.
 
+mod addresses;
+mod arguments;
+mod control;
+mod conversions;
 pub mod cpus;
+mod division;
+mod functions;
+mod intrinsics;
+mod sequence;
 mod table;
+mod values;
 
+pub use arguments::repair;
 pub use table::{V2S16, fills_registers, space, verdict};
 
 use crate::Target;
 use gmir_ir::{Error, Function, Module};
 
 /// AMDGPU's expansions, as group and text.
-pub const RULE_FILES: &[(&str, &str)] = &[];
+pub const RULE_FILES: &[(&str, &str)] = &[("amdgpu/expand", include_str!("../../rules/amdgpu.rules"))];
 
 /// Runs before the worklist, for what spans several instructions.
-pub fn prepare(_function: &mut Function, _target: &Target, _module: &Module<'_>) -> Result<(), Error> {
-    Ok(())
+pub fn prepare(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<(), Error> {
+    control::lower(function, target)?;
+    arguments::lower(function, target, module)
 }

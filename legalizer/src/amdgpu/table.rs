@@ -1,7 +1,8 @@
 //! What is legal on AMDGPU, and the next step for what is not.
 
 use super::cpus::{GFX8, GFX9, MAD_F16, MAD_F32, PACKED_F32};
-use crate::table::Action::{self, Bitcast, Expand, Narrow, Pad, Split, Unsupported, Widen};
+use super::{addresses, conversions, division, functions, intrinsics, values};
+use crate::table::Action::{self, Bitcast, Custom, Expand, Narrow, Pad, Split, Unsupported, Widen};
 use crate::table::{Query, Rules, Verdict};
 use crate::{Os, Target};
 use gmir_ir::{Llt, Op};
@@ -95,9 +96,12 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         Op::AssertSext | Op::AssertZext => r.tolerate_if(true).legal_if(a == S16 || is_word(a)).expand(),
 
         Op::Add | Op::Sub => r.legal_if(a == S32 || half).pairs(0, gfx9).clamp_scalar(0, least, 32).unsupported(),
-        Op::Mul => {
-            r.legal_if(a == S32 || half).pairs(0, gfx9).when(a == S64, Expand).clamp_scalar(0, least, 32).unsupported()
-        }
+        Op::Mul => r
+            .legal_if(a == S32 || half)
+            .pairs(0, gfx9)
+            .when(a == S64, Custom(values::multiply))
+            .clamp_scalar(0, least, 32)
+            .unsupported(),
         Op::And | Op::Or | Op::Xor => {
             let r = r.legal_for(&[S1, S16, S32, S64, V2S16]).tolerate_if(a == V4S16 || a == V2S32);
             r.pairs(0, true).clamp_scalar(0, 32, 64).unsupported()
@@ -107,8 +111,11 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
             r.otherwise(resize(1, b, a.bits().min(32)))
         }
         Op::FShr => r.legal_if(a == S32 && b == S32).scalarize(0).when(a == S32, resize(1, b, 32)).expand(),
-        Op::SDiv | Op::UDiv | Op::SRem | Op::URem => r.scalarize(0).round_scalar(0, 32, 64).expand(),
-        Op::UMulH | Op::SMulH => r.legal_if(a == S32).scalarize(0).expand(),
+        Op::UDiv | Op::URem => r.scalarize(0).round_scalar(0, 32, 64).custom(division::integer_divide),
+        Op::SDiv | Op::SRem => r.scalarize(0).round_scalar(0, 32, 64).expand(),
+        Op::UMulH | Op::SMulH => {
+            r.legal_if(a == S32).when(a == S64, Custom(values::multiply_high)).scalarize(0).expand()
+        }
         Op::SMin | Op::SMax | Op::UMin | Op::UMax | Op::Abs => {
             r.legal_if(a == S32 || half).pairs(0, gfx9).round_scalar(0, least, 32).expand()
         }
@@ -163,7 +170,10 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         Op::Merge | Op::Unmerge | Op::Piece | Op::Concat => {
             r.legal_if(fills_registers(a) && fills_registers(b)).expand()
         }
-        Op::BuildVector => r.legal_if(a == V2S16 && gfx9 || a.bits() > 16 && fills_registers(a)).expand(),
+        Op::BuildVector => {
+            let r = r.legal_if(a == V2S16 && gfx9 || a.bits() > 16 && fills_registers(a));
+            r.when(fills_registers(a), Custom(values::build_halves)).unsupported()
+        }
         Op::BuildVectorTrunc => r.tolerate_if(gfx9 && (a, b) == (V2S16, S32)).expand(),
         Op::ExtractElt | Op::InsertElt => {
             let vector = if q.op == Op::ExtractElt { b } else { a };
@@ -181,8 +191,17 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         Op::VaStart | Op::VaArg | Op::ConstantPool | Op::BlockAddr => r.unsupported(),
         Op::SMed3 | Op::UMed3 => r.legal_if(a == S32 || gfx9 && a == S16).unsupported(),
         Op::FMed3 => r.legal_if(a == S32 || gfx9 && a == S16).unsupported(),
-        Op::Perm => r.legal_if(gfx8).unsupported(),
-        Op::Class | Op::Rcp | Op::Rsq => r.legal_if(is_word(a) || gfx8 && a == S16).unsupported(),
+        Op::GlobalValue => r.custom(addresses::global),
+        Op::AddrSpaceCast => r.scalarize(0).custom(addresses::cast),
+        Op::CmpXchg => r
+            .when(!is_word(a) && !is_pointer(a), Unsupported)
+            .legal_if(b.size() == 32)
+            .custom(addresses::compare_exchange),
+        Op::CmpXchgWithSuccess | Op::MemCpyInline => r.expand(),
+        Op::MemCpy | Op::MemMove | Op::MemSet => r.custom(addresses::block),
+        Op::Trap | Op::DebugTrap | Op::UbsanTrap => r.custom(intrinsics::trap),
+        Op::StackSave | Op::BZero => r.unsupported(),
+        op if op.is_intrinsic() || op.is_carrier() => intrinsics::verdict(q),
         Op::UMad | Op::SMad | Op::FMin3 | Op::FMax3 => r.unsupported(),
         op if (Op::FAdd..=Op::IsFpClass).contains(&op) => float(q),
         op if (Op::Add..=Op::PtrMask).contains(&op) => r.scalarize(0).expand(),
@@ -210,6 +229,8 @@ fn float(q: &Query<'_>) -> Verdict {
         Op::FAdd | Op::FMul | Op::Fma | Op::FCanonicalize => {
             let has_pairs = target.supports(PACKED_F32) && a.bits() == 32;
             let r = r.legal_if(is_scalar(a) || is_packed || has_pairs && a == V2S32);
+            // In a float, a fused sum would be rounded twice.
+            let r = r.when(q.op == Op::Fma && a == S16, Widen(0, 64));
             scalars(r.when(has_pairs, Split(0, 2)).pairs(0, gfx9), 0).unsupported()
         }
         Op::FSub => scalars(r.legal_if(is_scalar(a) && a != S64).when(is_packed, Expand).pairs(0, gfx9), 0).expand(),
@@ -229,8 +250,20 @@ fn float(q: &Query<'_>) -> Verdict {
         Op::FNeg | Op::FAbs => r.legal_for(&[S16, S32, S64, V2S16]).pairs(0, true).expand(),
         Op::FCopySign => r.when(a == V2S16, Expand).pairs(0, true).expand(),
         Op::FCeil | Op::FFloor | Op::FTrunc | Op::FRoundEven => scalars(r.legal_if(is_scalar(a)), 0).unsupported(),
-        Op::FSqrt | Op::FExp2 | Op::FLog2 => scalars(r.legal_if(gfx8 && a == S16), 0).expand(),
-        Op::FLdexp => scalars(r.legal_if(is_word(a) && b == S32 || gfx8 && (a, b) == (S16, S16)), 0).expand(),
+        Op::FDiv => scalars(r, 0).custom(division::float_divide),
+        Op::FSqrt => scalars(r.legal_if(gfx8 && a == S16), 0).custom(division::square_root),
+        Op::FExp | Op::FExp2 | Op::FExp10 | Op::FLog | Op::FLog2 | Op::FLog10 => {
+            let r = scalars(r.legal_if(gfx8 && a == S16 && matches!(q.op, Op::FExp2 | Op::FLog2)), 0)
+                .when(a == S64, Unsupported);
+            r.custom(if q.op <= Op::FExp10 { functions::exponential } else { functions::logarithm })
+        }
+        Op::FPow | Op::FPowi => r.scalarize(0).when(a == S64, Unsupported).custom(functions::power),
+        Op::FSin | Op::FCos | Op::FSinCos => scalars(r, 0).when(a == S64, Unsupported).custom(functions::sine),
+        Op::FFrexp => r.scalarize(0).custom(functions::frexp),
+        Op::LRound | Op::LLRound | Op::LRint | Op::LLRint => r.custom(conversions::round_to_integer),
+        Op::FLdexp => {
+            scalars(r.legal_if(is_word(a) && b == S32 || gfx8 && (a, b) == (S16, S16)), 0).custom(functions::ldexp)
+        }
         Op::FCmp => scalars(r.legal_if(a == S1 && is_scalar(b)), 1).otherwise(resize(0, a, 1)),
         // As a float, a subnormal half would be normal.
         Op::IsFpClass => r.legal_if(a == S1 && is_scalar(b)).scalarize(0).expand(),
@@ -238,11 +271,13 @@ fn float(q: &Query<'_>) -> Verdict {
         Op::FpTrunc => r.legal_for_pairs(&[(S16, S32), (S32, S64)]).scalarize(0).expand(),
         Op::FpToSi | Op::FpToUi => {
             let r = r.legal_if(a == S32 && (b == S16 || is_word(b)) || gfx8 && (a, b) == (S16, S16));
-            r.scalarize(0).round_scalar(0, 32, 64).expand()
+            let r = r.scalarize(0).round_scalar(0, 32, 64);
+            r.when(a == S64 && is_word(b), Custom(conversions::to_long)).expand()
         }
         Op::SiToFp | Op::UiToFp => {
             let r = r.legal_if(b == S32 && (a == S16 || is_word(a)) || gfx8 && (a, b) == (S16, S16));
-            r.scalarize(0).round_scalar(1, 32, 64).expand()
+            let r = r.scalarize(0).round_scalar(1, 32, 64);
+            r.when(b == S64 && is_word(a), Custom(conversions::from_long)).expand()
         }
         _ => r.scalarize(0).expand(),
     }
