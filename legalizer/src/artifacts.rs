@@ -57,6 +57,9 @@ impl Legalizer<'_> {
 
     /// Sees through the operands of an artifact. `None` leaves the instruction to the table.
     pub(crate) fn fold(&mut self, inst: &Inst) -> Option<Step> {
+        if inst.op() == Op::Unknown && self.function.name_of(inst) == Op::Constant.name() {
+            return Step::value(self.long_constant(inst)?);
+        }
         let (&[Operand::Reg(def), ..], &[Operand::Reg(x), ..]) = (inst.results(), inst.operands()) else { return None };
         let (ty, from) = (self.ty(def), self.ty(x));
         if ty.is_scalable() || from.is_scalable() {
@@ -150,6 +153,10 @@ impl Legalizer<'_> {
     pub fn extend_low_bits(&mut self, op: Op, x: VReg, bits: u32) -> VReg {
         match op {
             _ if bits >= self.ty(x).bits() => x,
+            Op::ZExt if bits > 128 => {
+                let low = self.narrowed(x, self.ty(x).with_bits(bits));
+                self.resize(op, low, self.ty(x).bits())
+            }
             Op::ZExt => self.with_constant(Op::And, x, gmir_ir::low_bits(bits)),
             Op::SExt => self.op_with(Op::SextInReg, Flags::empty(), self.ty(x), &[x.into(), Operand::Imm(bits.into())]),
             _ => x,
@@ -195,6 +202,17 @@ impl Legalizer<'_> {
         self.link(Inst::new(Op::Merge, &[def], crate::build::operands(pieces)), false);
         self.facts_mut(def).register = Some(whole);
         def
+    }
+
+    /// A cheap test, which knows only constants and registers that come from outside.
+    pub fn is_never_poison(&self, x: VReg) -> bool {
+        let is_literal = |x: VReg| self.constant_of(x).is_some() || self.is_undef(x);
+        is_literal(x)
+            || self.def(x).is_some_and(|def| match def.op() {
+                Op::BuildVector => def.uses().all(is_literal),
+                Op::Copy => matches!(def.operands(), [Operand::Phys(_)]),
+                op => op == Op::Freeze,
+            })
     }
 
     /// Whether a scalar would have to be put together from its pieces.

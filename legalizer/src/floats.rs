@@ -66,3 +66,10 @@ pub(crate) fn saturating_conversion(l: &mut Legalizer<'_>, inst: &Inst) -> Optio
     };
     Step::value(cases.into_iter().flatten().try_fold(plain, clamp)?)
 }
+
+pub(crate) fn round_to_integer(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
+    let op = if matches!(inst.op(), Op::LRound | Op::LLRound) { Op::FRound } else { Op::FRint };
+    let whole = l.unary(op, inst.reg(0));
+    // Out of range, the result is unspecified but not poison.
+    Step::value(l.op(Op::FpToSiSat, l.ty(inst.def(0)), &[whole]))
+}

@@ -59,8 +59,11 @@ use worklist::Describe;
 
 type RuleFile = (&'static str, &'static str);
 
-const RULE_LISTS: [&[RuleFile]; 3] =
-    [&[("expand", include_str!("../rules/expand.rules"))], amdgpu::RULE_FILES, sme::RULE_FILES];
+const RULE_LISTS: [&[RuleFile]; 3] = [
+    &[("expand", include_str!("../rules/expand.rules")), ("aarch64/expand", include_str!("../rules/aarch64.rules"))],
+    amdgpu::RULE_FILES,
+    sme::RULE_FILES,
+];
 
 /// The rule files that hold the expansions, as group and text. The combiner weighs them too.
 pub const RULE_FILES: &[RuleFile] = &{

@@ -54,6 +54,10 @@ expansions! {
     "expand_class_test" IsFpClass => floats::class_test, "range tests on the bits";
     "expand_saturating_conversion" FpToSiSat | FpToUiSat => floats::saturating_conversion,
         "the plain conversion, and selects for what is out of range";
+    "expand_round_to_integer" LRound | LLRound | LRint | LLRint => floats::round_to_integer,
+        "a rounding, and a conversion";
+    "expand_sincos" FSinCos => |l, inst| Step::values(&[Op::FSin, Op::FCos].map(|op| l.unary(op, inst.reg(0)))),
+        "a sine and a cosine";
     "expand_access" Load | SExtLoad | ZExtLoad | Store => |l, inst| l.expand_access(inst), "smaller accesses";
     "expand_inline_copy" MemCpyInline => |l, inst| l.copy_inline(inst, 16), "loads and stores";
     "expand_compare_exchange" CmpXchgWithSuccess => compare_exchange, "the plain exchange, and a compare";
@@ -218,7 +222,11 @@ fn address_space_cast(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
 }
 
 fn by_lanes(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
-    l.ty(inst.def(0)).is_vector().then(|| l.split(inst, Action::Split(0, 1)))?
+    match l.ty(inst.def(0)) {
+        ty if ty.is_vector() => l.split(inst, Action::Split(0, 1)),
+        ty if inst.op() == Op::Trunc => Step::value(l.piece(inst.reg(0), 0, ty.bits())),
+        _ => None,
+    }
 }
 
 fn merge(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {

@@ -88,6 +88,26 @@ impl Legalizer<'_> {
         Some(Step::Replace(narrow.into_iter().zip(old).map(|(x, ty)| self.resize(extend, x, ty.bits())).collect()))
     }
 
+    /// A `G_CONSTANT` of more than 128 bits, which the reader leaves as text.
+    pub(crate) fn long_constant(&mut self, inst: &Inst) -> Option<VReg> {
+        let (&[Operand::Reg(def)], &[Operand::Raw(text)]) = (inst.results(), inst.operands()) else { return None };
+        let (ty, number) = (self.ty(def), self.function.text(text).rsplit(' ').next()?.to_owned());
+        if let Ok(small) = number.parse() {
+            return Some(self.constant(ty, small));
+        }
+        let sign = if number.starts_with('-') { -1 } else { 1 };
+        let mut words = vec![0u64; ty.bits().div_ceil(64) as usize];
+        for digit in number.trim_start_matches('-').chars() {
+            let mut carry = sign * i128::from(digit.to_digit(10)?);
+            for word in &mut words {
+                carry += i128::from(*word) * 10;
+                (*word, carry) = (carry as u64, carry >> 64);
+            }
+        }
+        let pieces: Values = words.into_iter().map(|word| self.constant(Llt::S64, word.into())).collect();
+        (ty.is_scalar() && ty.bits() > 128).then(|| self.put_together(&pieces, Action::Narrow(0, 64), ty))
+    }
+
     /// `count` pieces of the extension of `x`.
     pub(crate) fn extended_pieces(&mut self, extend: Op, x: VReg, bits: u32, count: u32) -> Values {
         let pieces: Values = self.pieces(x, bits).into_iter().map(|piece| self.resize(extend, piece, bits)).collect();

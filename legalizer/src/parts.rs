@@ -74,7 +74,7 @@ impl Legalizer<'_> {
         let covering = &pieces[first as usize..=last as usize];
         if first == last {
             return self.piece(covering[0], low % each, width);
-        } else if low.is_multiple_of(each) {
+        } else if low.is_multiple_of(each) && (width.is_multiple_of(each) || each >= 32 && each.is_power_of_two()) {
             let merged = self.merge(covering);
             return self.narrowed(merged, Llt::scalar(width));
         }

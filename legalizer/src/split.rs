@@ -143,7 +143,7 @@ impl Legalizer<'_> {
         Step::value(self.put_together(&parts, Action::Split(0, lanes), ty))
     }
 
-    fn gather_lanes(&mut self, wanted: &[Option<(VReg, u32)>], element: Llt, lanes: u32) -> VReg {
+    pub(crate) fn gather_lanes(&mut self, wanted: &[Option<(VReg, u32)>], element: Llt, lanes: u32) -> VReg {
         let length = wanted.len() as u32;
         let Some((at, (x, lane))) = wanted.iter().enumerate().find_map(|(at, source)| Some((at as u32, (*source)?)))
         else {

@@ -301,6 +301,11 @@ impl Legalizer<'_> {
             && self.is_plain(inst.def(0))
     }
 
+    /// Whether this is an instruction of the input, and not one that a step built.
+    pub(crate) fn is_original(&self, inst: &Inst) -> bool {
+        inst.offset() != 0 && self.depth == 1
+    }
+
     /// Whether another vreg may take its place.
     pub(crate) fn is_plain(&self, reg: VReg) -> bool {
         let info = &self.function.vregs[reg.index()];

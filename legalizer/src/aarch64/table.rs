@@ -2,6 +2,7 @@
 
 use super::cpus::{CSSC, FULLFP16, LSE, NEON, OUTLINE_ATOMICS};
 use super::{addresses, atomics, intrinsics, scalars, vectors};
+use crate::Os;
 use crate::table::Action::{Bitcast, Custom, Expand, Legal, Libcall, Narrow, Pad, Split, Unsupported, Widen};
 use crate::table::{Query, Rules, Verdict};
 use gmir_ir::{Dialect, Llt, Op};
@@ -82,6 +83,8 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
             let r = r.legal_if(is_lane(a) && a.bits() >= least || packed(a) || a.is_scalable());
             let r =
                 r.tolerate_if(q.op != Op::Phi && (a == S128 && q.op == Op::Undef || a.is_vector() && a.size() == 32));
+            let r =
+                r.when(q.op == Op::Freeze && neon && a.is_vector() && a.bits() == 1, Custom(vectors::at_natural_width));
             integer(r.clamp_scalar(0, least, 64)).unsupported()
         }
         Op::AssertSext | Op::AssertZext => r.tolerate_if(true).legal_if(is_lane(a) || packed(a)).expand(),
@@ -92,7 +95,7 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         Op::And | Op::Or | Op::Xor => {
             let r = r
                 .legal_if(is_word(a) || packed(a))
-                .when(neon && a.is_vector() && a.bits() == 1, Custom(vectors::logic));
+                .when(neon && a.is_vector() && a.bits() == 1, Custom(vectors::at_natural_width));
             integer(r).clamp_scalar(0, 32, 64).unsupported()
         }
         Op::Shl | Op::LShr | Op::AShr => {
@@ -162,7 +165,7 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         }
 
         Op::AnyExt | Op::ZExt | Op::SExt => {
-            let r = r.legal_if(a.is_scalar() && is_lane(a) && (b.bits() == 1 || is_lane(b)));
+            let r = r.legal_if(a.is_scalar() && is_lane(a) && is_lane(b));
             let r = r.legal_if(packed(a) && packed(b)).tolerate_if(q.op == Op::AnyExt && a == S128);
             let is_plain =
                 a.is_vector() && neon && a.bits() <= 64 && a.bits().is_power_of_two() && is_lane(b.element());
@@ -171,9 +174,8 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         }
         Op::Trunc => {
             let r = r.legal_if(a.is_scalar() && b.bits() <= 64 || packed(a) && packed(b)).tolerate_if(a.is_scalar());
-            let r =
-                r.when(a.is_vector() && neon && b.bits() <= 64 && b.bits() > 2 * a.bits(), Custom(vectors::in_steps));
-            r.fit(1, neon).fill(0).expand()
+            let r = r.when(packed(a) && a.size() == 128, Split(0, a.lanes() / 2));
+            r.when(packed(a) && b.bits() > 2 * a.bits() && b.bits() <= 64, Custom(vectors::in_steps)).expand()
         }
         Op::TruncSSatS | Op::TruncSSatU | Op::TruncUSatU => {
             let is_halving = a.is_vector() && b.bits() == 2 * a.bits() && is_22;
@@ -200,15 +202,18 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
 
         Op::Merge => r.legal_if((a, b) == (S128, S64) || (a, b) == (S64, S32)).expand(),
         Op::Unmerge => {
-            let is_halved =
-                (a, b) == (S64, S128) || (a, b) == (S32, S64) || packed(a) && packed(b) && a.element() == b.element();
+            let is_halved = (a, b) == (S64, S128) || packed(a) && packed(b) && a.element() == b.element();
             let r = r.legal_if(is_halved || packed(b) && a == b.element());
-            r.tolerate_if(a.size() >= 8 && a.size().is_power_of_two() && matches!(b.size(), 32 | 64 | 128)).expand()
+            // LLVM also calls it legal to cut up an integer register, but cannot select that.
+            r.tolerate_if(
+                b.is_vector() && a.size() >= 8 && a.size().is_power_of_two() && matches!(b.size(), 32 | 64 | 128),
+            )
+            .expand()
         }
         Op::BuildVector => r
             .legal_if(packed(a))
             .tolerate_if(a.size() == 32 && a.bits() >= 8)
-            .when(!neon, Unsupported)
+            .when(!neon && is_packed(a), Custom(vectors::build_from_integers))
             .fit(0, neon)
             .promote(0)
             .unsupported(),
@@ -216,27 +221,23 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
             let r = r.legal_if(packed(a) && packed(b)).tolerate_if(packed(a) && b.size() == 32);
             r.when(packed(a), Custom(vectors::concat)).expand()
         }
-        Op::ExtractSubvector => r
-            .tolerate_if(is_22 && packed(a) && packed(b))
-            .when(packed(a) && packed(b), Custom(vectors::window))
-            .expand(),
+        Op::ExtractSubvector => r.tolerate_if(is_22 && packed(a) && packed(b)).expand(),
         Op::ExtractElt => {
             let r = r.legal_if(packed(b) && a == b.element() && c == S64 && q.ends_in_constant);
-            r.when(neon && is_lane(b.element()) && !q.ends_in_constant, Custom(vectors::through_stack))
-                .when(!q.ends_in_constant && neon, Widen(1, b.bits().next_power_of_two().max(8)))
-                .expand()
+            let r = r.when(q.ends_in_constant || a != b.element() || a.bits() > 64, Expand);
+            r.widen_to_pow2(1, 8).custom(vectors::through_stack)
         }
         Op::InsertElt => {
             let r = r
                 .legal_if(packed(a) && b == a.element() && c == S64 && q.ends_in_constant)
                 .tolerate_if(packed(a) && c == S64);
-            r.expand()
+            integer(r.when(!q.ends_in_constant || b != a.element(), Expand)).otherwise(resize(2, c, 64))
         }
         Op::Shuffle => {
             let lanes = if a.size().max(b.size()) > 64 { 128 } else { 64 } / a.bits().max(8);
             let r = r.legal_if(a == b && packed(a) && !a.has_pointers());
             let r = r.when(!neon || a.bits() > 64 || a.has_pointers() || !a.is_vector() || !b.is_vector(), Split(0, 1));
-            r.when(!is_lane(a.element()), Custom(vectors::odd_shuffle)).otherwise(Split(0, lanes))
+            r.when(!is_lane(a.element()), Custom(vectors::at_natural_width)).otherwise(Split(0, lanes))
         }
         Op::ReduceAdd | Op::ReduceSMin | Op::ReduceSMax | Op::ReduceUMin | Op::ReduceUMax => {
             let r = r.legal_if(a == b.element() && (short(b) || q.op == Op::ReduceAdd && packed(b)));
@@ -286,6 +287,10 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         Op::SDivFix | Op::UDivFix | Op::SDivFixSat | Op::UDivFixSat | Op::AddrSpaceCast => r.expand(),
         Op::Extract | Op::Insert | Op::BuildVectorTrunc | Op::InsertSubvector | Op::SplatVector => r.expand(),
         Op::CmpXchgWithSuccess | Op::MemCpyInline => r.expand(),
+        Op::Unknown => {
+            let families = ["G_CONSTANT", "G_STRICT_", "G_GET_FP", "G_SET_FP", "G_RESET_FP", "G_ATOMICRMW_"];
+            r.when(q.name.starts_with("G_") && families.iter().any(|it| q.name.starts_with(it)), Unsupported).legal()
+        }
         op if (Op::FAdd..=Op::IsFpClass).contains(&op) || (Op::ReduceFAdd..=Op::ReduceSeqFMul).contains(&op) => {
             float(q)
         }
@@ -322,11 +327,13 @@ fn float(q: &Query<'_>) -> Verdict {
         | Op::FMaxNum
         | Op::FMinimum
         | Op::FMaximum => floats(r.legal_if(is_native(a)), 0).libcall(),
-        Op::FCeil | Op::FFloor | Op::FRint | Op::FNearbyInt | Op::FTrunc | Op::FRound | Op::FRoundEven | Op::Fma => {
+        Op::FCeil | Op::FFloor | Op::FRint | Op::FNearbyInt | Op::FTrunc | Op::FRound | Op::FRoundEven => {
             floats(r.legal_if(is_native(a)), 0).libcall()
         }
+        // Through a float, the sum would be rounded twice.
+        Op::Fma => floats(r.legal_if(is_native(a)).when(a.bits() == 16 && !fp16, Widen(0, 64)), 0).libcall(),
         Op::FNeg | Op::FAbs => r.legal_if(is_native(a)).fit(0, neon).fill(0).expand(),
-        Op::FCopySign => r.when(neon && a == b && is_word(a), Custom(scalars::copysign)).expand(),
+        Op::FCopySign => r.when(neon && a == b && is_word(a), Custom(scalars::copysign)).fit(0, neon).fill(0).expand(),
         Op::FMad | Op::FCanonicalize | Op::IsFpClass => r.expand(),
         Op::FMinimumNum | Op::FMaximumNum | Op::FMinNumIeee | Op::FMaxNumIeee => r.expand(),
         Op::FCmp => {
@@ -336,10 +343,9 @@ fn float(q: &Query<'_>) -> Verdict {
         Op::FpExt | Op::FpTrunc => {
             let (index, wide, narrow) = if q.op == Op::FpExt { (0, a, b) } else { (1, b, a) };
             let r = r.legal_if(wide.is_scalar() && wide.bits() <= 64 || neon && is_packed(a) && is_packed(b));
-            let r = r.when(
-                wide.is_vector() && wide.bits() == 64 && narrow.bits() == 16 && neon,
-                Custom(vectors::halves_and_doubles),
-            );
+            // Doubles that became halves by way of floats would be rounded twice.
+            let is_far = wide.is_vector() && wide.bits() > 2 * narrow.bits();
+            let r = r.when(is_far, if q.op == Op::FpExt && wide.bits() == 64 { Widen(1, 32) } else { Split(0, 1) });
             r.fit(index, neon).fill(1 - index).libcall()
         }
         Op::FpToSi | Op::FpToUi | Op::FpToSiSat | Op::FpToUiSat | Op::SiToFp | Op::UiToFp => {
@@ -373,6 +379,9 @@ fn float(q: &Query<'_>) -> Verdict {
         }
         Op::ReduceFMul => r.fit(1, neon).when(b.is_vector() && b.size() == 128, Split(1, b.lanes() / 2)).expand(),
         Op::ReduceSeqFAdd | Op::ReduceSeqFMul => r.expand(),
+        Op::FSinCos if q.target.os != Os::Other => r.expand(),
+        // Windows has these only for doubles.
+        Op::FLdexp | Op::FFrexp if q.target.os == Os::Windows => r.scalarize(0).min_scalar(0, 64).libcall(),
         _ => r.scalarize(0).min_scalar(0, 32).libcall(),
     }
 }
@@ -392,7 +401,11 @@ fn memory(q: &Query<'_>) -> Verdict {
     }
     let r = r.when(is_atomic && ty == S128, Custom(atomics::wide));
     let r = r.tolerate_if(is_whole && ty == S128).when(is_whole && ty == S128, Custom(scalars::quad_access));
-    let r = r.legal_if(is_unit && is_lane(ty) && if is_whole { is_plain } else { q.op == Op::Store || is_word(ty) });
-    let r = r.legal_if(q.access.is_none() && is_word(ty));
-    r.when(!is_unit || stored.size() > 64 || is_whole, Expand).clamp_scalar(0, 32, 64).unsupported()
+    let r = r.when(
+        q.op == Op::Load && ty == S64 && matches!(stored.size(), 8 | 16),
+        Custom(|l, inst| l.retag(inst, Op::ZExtLoad)),
+    );
+    let is_partial = stored.size() < ty.size() && (q.op == Op::Store || is_word(ty));
+    let r = r.legal_if(is_unit && is_lane(ty) && (is_whole && is_plain || is_partial));
+    r.legal_if(q.access.is_none() && is_word(ty)).clamp_scalar(0, 32, 64).expand()
 }
