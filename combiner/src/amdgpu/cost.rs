@@ -5,6 +5,7 @@ use crate::cost::{ONE, Price};
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::uses::Usage;
+use egg::Id;
 use gmir_ir::rules::float_literal;
 use gmir_ir::{Llt, Op, Traits, low_bits, signed};
 use gmir_legalizer::amdgpu::cpus::{GFX8, GFX9, GFX10, SDWA};
@@ -43,8 +44,8 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
             _ => Price::of(words * ONE),
         };
     }
-    let is_raised =
-        matches!(op, Op::Add | Op::Sub | Op::UMad | Op::SMad) && ty == Llt::S64 || matches!(op, Op::FMin3 | Op::FMax3);
+    let is_raised = matches!(op, Op::Add | Op::Sub | Op::UMad | Op::SMad) && ty == Llt::S64
+        || matches!(op, Op::FMin3 | Op::FMax3 | Op::Clamp);
     let is_indexed = matches!(op, Op::ExtractElt | Op::InsertElt)
         && graph.operands(node).last().is_some_and(|index| graph.constant(*index).is_none());
     if is_indexed {
@@ -86,6 +87,14 @@ fn takes_literal(graph: &Graph<'_>, node: &Node, is_scalar: bool) -> bool {
     }
 }
 
+/// Until gfx10, most 16-bit instructions clear the rest of their register.
+fn clears_high_half(graph: &Graph<'_>, half: Id) -> bool {
+    let op = graph.node(half).op;
+    let is_computed =
+        (Op::Add..=Op::AShr).contains(&op) && !(Op::And..=Op::Xor).contains(&op) || (Op::FAdd..=Op::FSub).contains(&op);
+    is_computed && graph.target.supports(GFX8) && !graph.target.supports(GFX10)
+}
+
 fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -> u16 {
     let (op, ty, target) = (node.op, node.ty, graph.target);
     let words = ty.size().div_ceil(32) as u16;
@@ -99,15 +108,25 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
     match op {
         Op::Undef => 0,
         Op::Trunc if ty == Llt::S1 => 2 * ONE,
-        Op::Trunc if ty.is_vector() => 2 * ONE,
+        Op::Trunc if ty.is_vector() => {
+            if target.supports(SDWA) && !is_scalar {
+                ONE + SLOW
+            } else {
+                3 * ONE
+            }
+        }
         Op::Piece | Op::Trunc | Op::Bitcast | Op::PtrToInt | Op::IntToPtr => TRIFLE,
-        Op::BuildVector | Op::BuildVectorTrunc if ty == V2S16 => match is_scalar {
-            true => ONE,
-            false => ONE * 3 / 2,
-        },
+        Op::BuildVector | Op::BuildVectorTrunc if ty == V2S16 => {
+            let is_float = |index: usize| graph.node(operands[index]).op.is(Traits::FLOAT_OUT);
+            let is_one = is_scalar
+                || is_float(0) && is_float(1)
+                || clears_high_half(graph, operands[0])
+                || graph.is_undef(operands[1]);
+            if is_one { ONE } else { 2 * ONE }
+        }
         // A constant must be moved into its place, and so must a second copy of a value.
         Op::Merge | Op::BuildVector | Op::Concat => {
-            let is_moved = |(index, operand): (usize, &egg::Id)| {
+            let is_moved = |(index, operand): (usize, &Id)| {
                 let node = graph.node(*operand);
                 node.is_constant() && (is_inline_constant(node) || target.supports(GFX10))
                     || index > 0 && operands[index - 1] == *operand
@@ -118,16 +137,10 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         Op::AnyExt | Op::ZExt | Op::SExt if from == Llt::S1 => words * ONE,
         Op::AnyExt if words == 1 => TRIFLE,
         Op::AnyExt => ONE * 9 / 10,
-        // Until gfx10, most 16-bit instructions clear the rest of their register.
-        Op::ZExt if from == Llt::S16 && words == 1 => {
-            let is_computed = (Op::Add..=Op::AShr).contains(&graph.node(operands[0]).op)
-                && !(Op::And..=Op::Xor).contains(&graph.node(operands[0]).op);
-            if is_computed && !is_scalar && target.supports(GFX8) && !target.supports(GFX10) {
-                ONE / 5
-            } else {
-                selects_part(true)
-            }
-        }
+        Op::ZExt if ty == Llt::S32 && !is_scalar && clears_high_half(graph, operands[0]) => ONE / 5,
+        Op::ZExt if ty == Llt::S32 => selects_part(true),
+        // Unlike a merge with zero, llc folds it into an address.
+        Op::ZExt if from == Llt::S32 => ONE * 4 / 5,
         Op::ZExt | Op::SExt => (words - 1 + u16::from(from == Llt::S16)) * ONE,
         Op::SextInReg => words * ONE,
 
@@ -136,6 +149,7 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         Op::And if ty == Llt::S32 => selects_part(matches!(constant(1), Some(0xff | 0xffff))),
         Op::And | Op::Or | Op::Xor | Op::BitReverse => per_word,
         Op::Select => per_word,
+        Op::Add | Op::Sub | Op::LShr if ty == Llt::S16 => ONE - 3 * TRIFLE,
         Op::Add | Op::Sub => words * ONE,
         Op::PtrAdd if usage.is_only(Usage::ADDRESS) && constant(1).is_some_and(|offset| offset < 2048) => {
             if is_scalar || target.supports(GFX9) { TRIFLE } else { words * ONE }
@@ -169,11 +183,12 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         Op::MulU24 | Op::MulI24 => words * ONE,
 
         // The scalar unit has no ordering of 64-bit values.
-        Op::ICmp if from.size() == 64 => ONE + SLOW,
+        Op::ICmp if from.size() == 64 => ONE + 3 * SLOW,
         Op::IsFpClass if node.imm(0) > 64 => ONE + if target.supports(GFX10) { ONE / 4 } else { ONE },
         Op::IsFpClass | Op::Class => ONE + TRIFLE,
         Op::SiToFp | Op::UiToFp if ty == Llt::S16 && from == Llt::S32 => 2 * ONE,
         Op::FpToSi | Op::FpToUi if ty == Llt::S32 && from == Llt::S16 => 2 * ONE,
+        Op::Clamp => ONE / 2,
         Op::FCanonicalize => ONE + TRIFLE,
         Op::FLdexp => ONE + TRIFLE,
         // Where llc's patterns give the same instruction, the generic form keeps its later combines working.

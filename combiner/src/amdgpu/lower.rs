@@ -31,6 +31,7 @@ pub(crate) fn finish(function: &mut Function, target: &Target, _: &mut Log<'_>) 
     let is_pending = |function: &Function, inst: &Inst| match inst.op() {
         Op::Add | Op::Sub => function.ty(inst.def(0)) == Llt::S64 && !inst.is_unchanged(),
         Op::UMad | Op::SMad | Op::FMin3 | Op::FMax3 => true,
+        Op::Clamp => !inst.is_unchanged(),
         Op::BuildVector => {
             let ty = function.ty(inst.def(0));
             ty.bits() == 16 && !(ty == V2S16 && target.supports(GFX9)) && !inst.is_unchanged()
@@ -127,23 +128,35 @@ impl Lowerer<'_> {
                     &[0, 1, 2].map(|index| inst.reg(index)),
                 );
             }
-            Op::FMin3 | Op::FMax3 => {
-                let mut operands: Vec<Operand> = inst.uses().flat_map(|reg| self.modified(reg)).collect();
-                operands.extend([Operand::Imm(0); 2]);
-                let result = self.function.new_vreg_in("vgpr_32", Llt::S32);
-                self.select(Inst::new(if op == Op::FMin3 { Op::VMin3F } else { Op::VMax3F }, &[result], operands));
-                self.push(Op::Copy, &[def], &[result]);
-            }
+            Op::FMin3 => self.float(Op::VMin3F, &inst, false),
+            Op::FMax3 => self.float(Op::VMax3F, &inst, false),
+            // llc folds the clamp of a value's maximum with itself into the instruction that makes the value.
+            Op::Clamp => match self.function.ty(def) {
+                Llt::S16 => self.float(Op::VMaxF16, &inst, true),
+                Llt::S32 => self.float(Op::VMaxF32, &inst, true),
+                _ => self.float(Op::VMaxF64, &inst, true),
+            },
             Op::BuildVector => self.packed_constant(inst),
             _ => self.select(inst),
         }
     }
 
+    /// Selects a float instruction for `inst`, whose operands are repeated as often as that needs.
+    fn float(&mut self, op: Op, inst: &Inst, clamps: bool) {
+        let (def, signature) = (inst.def(0), op.signature());
+        let class = signature.defs[0].class.unwrap_or_default();
+        let sources: Vec<Operand> = inst.uses().flat_map(|reg| self.modified(reg, class)).collect();
+        let sources = sources.into_iter().cycle().take(signature.operands.len() - 2);
+        let result = self.function.new_vreg_in(class, self.function.ty(def));
+        self.select(Inst::new(op, &[result], sources.chain([Operand::Imm(clamps.into()), Operand::Imm(0)])));
+        self.push(Op::Copy, &[def], &[result]);
+    }
+
     /// A float operand of a selected instruction, after its modifiers.
-    fn modified(&mut self, reg: VReg) -> [Operand; 2] {
+    fn modified(&mut self, reg: VReg, class: &str) -> [Operand; 2] {
         let (negates, reg) = if let Def::Negated(inner) = self.defs[reg.index()] { (1, inner) } else { (0, reg) };
         let (clears, reg) = if let Def::Magnitude(inner) = self.defs[reg.index()] { (2, inner) } else { (0, reg) };
-        let copy = self.function.new_vreg_in("vgpr_32", Llt::S32);
+        let copy = self.function.new_vreg_in(class, self.function.ty(reg));
         self.push(Op::Copy, &[copy], &[reg]);
         [Operand::Imm(negates | clears), copy.into()]
     }

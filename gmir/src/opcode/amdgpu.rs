@@ -47,7 +47,8 @@ opcodes! {
     GpuSbfe "llvm.amdgcn.sbfe" "a = a s32 s32" LANES;
 
     // Floats.
-    Class "llvm.amdgcn.class" "s1 = a s32" LANES;
+    Class "llvm.amdgcn.class" "s1 = a s32" LANES | FLOAT_IN;
+    Clamp "G_AMDGPU_CLAMP" "a = a" FLOAT;
     FMinLegacy "G_AMDGPU_FMIN_LEGACY" "a = a a" FLOAT;
     FMaxLegacy "G_AMDGPU_FMAX_LEGACY" "a = a a" FLOAT;
     FMed3 "G_AMDGPU_FMED3" "a = a a a" FLOAT;
@@ -90,6 +91,9 @@ opcodes! {
     VMed3U "V_MED3_U32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES | COMM;
     VBfi "V_BFI_B32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 *" LANES;
     VSad "V_SAD_U32_e64" "s32/vgpr_32 = s32/vgpr_32 s32/vgpr_32 s32/vgpr_32 # *" LANES | COMM;
+    VMaxF16 "V_MAX_F16_e64" "s16/vgpr_32 = # s16/vgpr_32 # s16/vgpr_32 # # *" FLOAT;
+    VMaxF32 "V_MAX_F32_e64" "s32/vgpr_32 = # s32/vgpr_32 # s32/vgpr_32 # # *" FLOAT;
+    VMaxF64 "V_MAX_F64_e64" "s64/vreg_64 = # s64/vreg_64 # s64/vreg_64 # # *" FLOAT;
     VMin3F "V_MIN3_F32_e64" "s32/vgpr_32 = # s32/vgpr_32 # s32/vgpr_32 # s32/vgpr_32 # # *" FLOAT;
     VMax3F "V_MAX3_F32_e64" "s32/vgpr_32 = # s32/vgpr_32 # s32/vgpr_32 # s32/vgpr_32 # # *" FLOAT;
 }

@@ -51,7 +51,6 @@ fn integer<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) -> Optio
             let spare = x.like(32) - count;
             count.is(0).select(x.like(0), shift(shift(x, offset) << spare, spare))
         }
-        (Op::Class, &[x, mask]) if fraction_bits(x.width()).is_some() => x.is_class(mask),
         _ => return None,
     })
 }
@@ -90,6 +89,12 @@ fn floating<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) -> Opti
         Some(x.is_nan().select(x, magnitude.with_sign(x.sign())).canonical())
     };
     Some(match (op, operands) {
+        (Op::Class, &[x, mask]) => x.is_class(mask),
+        (Op::Clamp, &[x]) => clamped(x),
+        (Op::VMaxF16 | Op::VMaxF32 | Op::VMaxF64, &[a, x, b, y, clamp, scale]) if scale.known() == Some(0) => {
+            let greater = generic(max, &[modified(a, x), modified(b, y)])?;
+            clamp.bit(0).select(clamped(greater), greater)
+        }
         (Op::FMinLegacy, &[x, y]) => holds(LESS, x, y).select(x, y),
         (Op::FMaxLegacy, &[x, y]) => holds(GREATER | EQUAL, x, y).select(x, y),
         (Op::FMed3 | Op::GpuFMed3, &[x, y, z]) => {
@@ -120,6 +125,13 @@ fn floating<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) -> Opti
     })
 }
 
+/// Into the range from zero to one. In DX10's mode, that goes for a NaN too.
+fn clamped<'d, D: Domain>(x: Term<'d, D>) -> Term<'d, D> {
+    let (x, zero, one) = (x.flushed(), x.like(0), x.float_like(1.0));
+    let nan = || if x.domain.mode().dx10_clamp { zero } else { x.choose_nan() };
+    x.is_nan().select_with(nan, x.sign().select(zero, x.min(one, false)))
+}
+
 fn modified<'d, D: Domain>(modifiers: Term<'d, D>, x: Term<'d, D>) -> Term<'d, D> {
     x.with_sign(x.sign() & !modifiers.bit(1) ^ modifiers.bit(0))
 }
@@ -131,7 +143,16 @@ fn unspecified<'d, D: Domain>(op: Op, width: u32, operands: &[Term<'d, D>]) -> O
         None => x.raw,
     };
     let raw: SmallVec<[D::Bits; 4]> = operands.iter().map(seen).collect();
-    Some(operands[0].wrap(operands[0].domain.uninterpreted(op, width, &raw)?))
+    let first = operands[0];
+    first.domain.uninterpreted(op, width, &raw).map(|raw| first.wrap(raw)).or_else(|| {
+        // An interpreter takes the exact result, as one of those that the hardware may give.
+        let exact = match op {
+            Op::Rcp => first.float_like(1.0).arithmetic(FloatOp::Div, width, &[first]),
+            Op::GpuSqrt => first.arithmetic(FloatOp::Sqrt, width, &[]),
+            _ => return None,
+        };
+        Some(first.flag(false).choose().select(exact, exact))
+    })
 }
 
 /// A fraction from a half up to one, and the power of two. Zero, infinity and NaN give themselves and zero.

@@ -3,22 +3,38 @@
 use super::cpus::WAVE32;
 use crate::Target;
 use gmir_ir::{Error, Function, Inst, Op, Operand, VReg};
+use hashbrown::HashMap;
 
 pub(super) fn lower(function: &mut Function, target: &Target) -> Result<(), Error> {
+    let mut masks = HashMap::new();
     for block in 0..function.blocks.len() {
         let is_control = |inst: &Inst| matches!(inst.op(), Op::GpuIf | Op::GpuElse | Op::GpuLoop);
         while let Some(index) = function.blocks[block].insts.iter().rposition(is_control) {
             let inst = function.blocks[block].insts[index].clone();
-            join(function, target, block, index).ok_or_else(|| {
+            let used = join(function, block, index).ok_or_else(|| {
                 let reason = "its condition, or the inverse of that, must be used only by the G_BRCOND of its block";
                 Error::new(inst.offset(), format!("cannot legalize {} for {target}: {reason}", inst.op()))
             })?;
+            let class = if target.supports(WAVE32) { "sreg_32_xm0_xexec" } else { "sreg_64_xexec" };
+            for reg in used.into_iter().filter(|reg| function.vregs[reg.index()].class.is_empty()).collect::<Vec<_>>() {
+                masks.entry(reg).or_insert_with(|| function.new_vreg_in(class, function.ty(reg)));
+            }
+        }
+    }
+    // Lane masks need a register class. They get new vregs, since `registers:` says that the old ones have none.
+    for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|_| !masks.is_empty()) {
+        inst.map_uses(|reg| masks.get(&reg).copied().unwrap_or(reg));
+        for index in 0..inst.results().len() {
+            if let Some(mask) = inst.results()[index].reg().and_then(|reg| masks.get(&reg)) {
+                inst.set_def(index, *mask);
+            }
         }
     }
     Ok(())
 }
 
-fn join(function: &mut Function, target: &Target, block: usize, index: usize) -> Option<()> {
+/// Gives the lane masks that the new instruction reads and writes.
+fn join(function: &mut Function, block: usize, index: usize) -> Option<Vec<VReg>> {
     let insts = &function.blocks[block].insts;
     let (control, branch) = (insts[index].clone(), insts.iter().position(|inst| inst.op() == Op::BrCond)?);
     let (condition, tested) = (control.def(0), insts[branch].reg(0));
@@ -48,10 +64,6 @@ fn join(function: &mut Function, target: &Target, block: usize, index: usize) ->
     let (active, skipping) = if inversion.is_some() { (otherwise, taken) } else { (taken, otherwise) };
 
     let masks: Vec<VReg> = control.defs().skip(1).collect();
-    let class = function.add_text(if target.supports(WAVE32) { "sreg_32_xm0_xexec" } else { "sreg_64_xexec" });
-    for reg in masks.iter().chain([&control.reg(0)]) {
-        function.vregs[reg.index()].class = class;
-    }
     let op = match control.op() {
         Op::GpuIf => Op::SiIf,
         Op::GpuElse => Op::SiElse,
@@ -68,5 +80,5 @@ fn join(function: &mut Function, target: &Target, block: usize, index: usize) ->
     }
     // The inversion, if there is one, dies with this.
     insts[index] = Inst::new(Op::Undef, &[condition], []).at(origin);
-    Some(())
+    Some(masks.into_iter().chain([control.reg(0)]).collect())
 }
