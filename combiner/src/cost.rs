@@ -4,7 +4,7 @@ use crate::graph::Graph;
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{aarch64, amdgpu, sme};
-use gmir_ir::Llt;
+use gmir_ir::{Llt, Op};
 use gmir_ir::opcode::Types;
 use gmir_legalizer::{Arch, Target};
 use smallvec::SmallVec;
@@ -71,6 +71,13 @@ impl Graph<'_> {
             Model::Streaming => sme::price(self, node, usage),
             Model::Amdgpu => amdgpu::price(self, node, usage),
         }
+    }
+
+    /// Whether later blocks should use this value rather than compute it again. A compare or an address stays next to
+    /// the user that llc folds it into, where LLVM has put it.
+    #[inline]
+    pub(crate) fn is_worth_sharing(&self, node: &Node, usage: Usage) -> bool {
+        self.model != Model::Amdgpu && !matches!(node.op, Op::ICmp | Op::FCmp) && !usage.is_only(Usage::ADDRESS)
     }
 
     /// Answers a rule's `(hint NAME ...)`.

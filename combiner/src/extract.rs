@@ -9,6 +9,7 @@ use crate::graph::{Graph, Link};
 use crate::node::id;
 use egg::Id;
 use gmir_ir::Cfg;
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
 /// The cost of what cannot be chosen.
@@ -31,6 +32,8 @@ pub enum Choice {
 struct State {
     choice: Choice,
     references: u32,
+    /// How many of those are the skeleton's.
+    roots: u32,
     /// The trial that has taken it away, and the one for which `estimate` holds.
     freed_in: u32,
     estimated_in: u32,
@@ -49,6 +52,8 @@ pub struct Extractor<'g> {
     /// The class on trial, on which none of its own forms may stand.
     tried: Id,
     sum: u32,
+    /// Each user of a value pays a share of it, in the hope that all of them find a way to do without.
+    is_hopeful: bool,
     stack: Vec<Id>,
     taken: Vec<Id>,
 }
@@ -60,7 +65,7 @@ impl<'g> Extractor<'g> {
     pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: &[Id], given: &[Option<Choice>]) -> Extractor<'g> {
         let state = |index: u32| State {
             choice: Choice::Node(id(index)),
-            references: 0,
+            references: 0, roots: 0,
             freed_in: 0,
             estimated_in: 0,
             estimate: 0,
@@ -74,10 +79,11 @@ impl<'g> Extractor<'g> {
             states,
             trial: 1,
             tried: id(0),
-            sum: 0,
+            sum: 0, is_hopeful: false,
             stack: roots.iter().map(|root| graph.resolve(*root)).collect(),
             taken: Vec::new(),
         };
+        roots.iter().for_each(|root| extractor.state_mut(graph.resolve(*root)).roots += 1);
         while let Some(class) = extractor.stack.pop() {
             extractor.state_mut(class).references += 1;
             if extractor.state(class).references == 1 {
@@ -163,12 +169,11 @@ impl<'g> Extractor<'g> {
         self.graph.members(class).map(Choice::Node).chain(self.graph.links(class).map(Choice::Link))
     }
 
-    /// llc selects a tile only if its nodes are legal and nothing else uses the inner ones.
+    /// llc selects a tile only if its nodes are legal.
     fn is_possible(&self, choice: Choice) -> bool {
         let Choice::Link(link) = choice else { return true };
         let Link::Tile { nodes, .. } = self.graph.link(link) else { return true };
         nodes.iter().all(|(_, node)| self.graph.price(*node).is_selectable())
-            && nodes[1..].iter().all(|(class, _)| !self.is_live(self.graph.find(*class)))
     }
 
     /// What one more use of a value that is computed anyway costs: a constant may have to be made again.
@@ -176,6 +181,9 @@ impl<'g> Extractor<'g> {
     fn reuse_cost(&self, class: Id) -> u32 {
         match self.graph.entry(class).price {
             Price::Is { cost, .. } if self.graph.node(class).is_constant() => u32::from(cost) / 4,
+            _ if self.is_hopeful && self.state(class).roots == 0 => {
+                self.cover(class, self.choice(class)).0.min(ILLEGAL) / (self.state(class).references + 1)
+            }
             _ => 0,
         }
     }
@@ -315,6 +323,14 @@ impl<'g> Extractor<'g> {
         }
     }
 
+    /// A pass that also makes the changes that pay only together, and then one that undoes those that did not.
+    pub fn optimize(&mut self) {
+        self.is_hopeful = true;
+        self.improve();
+        self.is_hopeful = false;
+        self.improve();
+    }
+
     /// One pass over the live classes, operands first. Says whether any choice changed.
     pub fn improve(&mut self) -> bool {
         let mut has_changed = false;
@@ -355,19 +371,22 @@ impl<'g> Extractor<'g> {
                 Choice::Link(link) => match graph.link(link) {
                     Link::Edge { to, .. } => Form::Alias(graph.find(*to)),
                     Link::Tile { nodes, .. } => {
-                        tiles.push(&nodes[1..]);
+                        tiles.push(nodes);
                         Form::Node(nodes[0].1)
                     }
                 },
             };
         }
-        for (class, node) in tiles.into_iter().flatten() {
-            let form = &mut forms[usize::from(graph.find(*class))];
-            if *form == Form::Dead {
-                *form = Form::Node(*node);
+        let mut private = HashMap::new();
+        for nodes in tiles {
+            let index = |(class, _): &(Id, Id)| usize::from(graph.find(*class));
+            if nodes[1..].iter().all(|inner| forms[index(inner)] == Form::Dead) {
+                nodes[1..].iter().for_each(|inner| forms[index(inner)] = Form::Node(inner.1));
+            } else {
+                private.insert(nodes[0].1, nodes[1..].iter().map(|(class, node)| (graph.find(*class), *node)).collect());
             }
         }
-        Selection(forms)
+        Selection(forms, private)
     }
 }
 
@@ -378,6 +397,10 @@ pub enum Form {
     Alias(Id),
 }
 
-/// The outcome of extraction, by class.
+/// The inner nodes of a tile, each after the class that it computes.
+pub type Inner = SmallVec<[(Id, Id); 2]>;
+
+/// The outcome of extraction, by class. llc folds only what nothing else uses, so a tile whose inner values are
+/// wanted elsewhere too gets copies of its own: those stand second, under the tile's root node.
 #[derive(Debug)]
-pub struct Selection(pub Vec<Form>);
+pub struct Selection(pub Vec<Form>, pub HashMap<Id, Inner>);

@@ -8,7 +8,7 @@ use crate::facts::{self, Facts, Known};
 use crate::node::{Node, word};
 use crate::uses::{Place, Usage};
 use egg::{EGraph, Id, Language};
-use gmir_ir::{Llt, Op};
+use gmir_ir::{Cfg, Llt, Op};
 use gmir_legalizer::Target;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -16,6 +16,8 @@ use smallvec::SmallVec;
 const END: u32 = u32::MAX;
 /// Marks a scope that is one position rather than a block.
 const TWIN: u32 = 1 << 31;
+/// The scope of a node that the blocks below its own may use.
+pub(crate) const SHARED: u32 = TWIN - 1;
 
 /// An index into the rule book's names: a rule, or after them a procedure.
 pub type Reason = u32;
@@ -92,6 +94,7 @@ impl Step {
 pub struct Graph<'t> {
     pub target: &'t Target,
     pub model: Model,
+    cfg: &'t Cfg,
     egraph: EGraph<Node, ()>,
     pub(crate) entries: Vec<Entry>,
     /// Each with the next link of its class.
@@ -112,9 +115,10 @@ pub(crate) fn op_bit(op: Op) -> u32 {
 }
 
 impl<'t> Graph<'t> {
-    pub(crate) fn new(target: &'t Target, capacity: usize) -> Graph<'t> {
+    pub(crate) fn new(target: &'t Target, cfg: &'t Cfg, capacity: usize) -> Graph<'t> {
         Graph {
             target,
+            cfg,
             model: Model::of(target),
             egraph: EGraph::new(()),
             entries: Vec::with_capacity(capacity),
@@ -279,6 +283,9 @@ impl<'t> Graph<'t> {
     pub(crate) fn add(&mut self, node: Node, facts: Facts, home: Home, usage: Usage) -> (Id, bool) {
         let id = self.egraph.add_uncanonical(node);
         if usize::from(id) < self.entries.len() {
+            if node.scope == SHARED && !self.cfg.dominates(self.class(id).home.block, home.block) {
+                return self.add(node.in_scope(home.block), facts, home, usage);
+            }
             // An equal node with a later home may be chosen in a form that is not available yet: this one needs its own.
             let is_too_late = self.class(id).home.position > home.position && node.scope < TWIN;
             return if is_too_late {

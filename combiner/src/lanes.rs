@@ -168,6 +168,19 @@ impl Rewriter<'_> {
         self.op(Op::IntToPtr, ty, &[plain])
     }
 
+    /// A scalar truncated to `ty`, or extended to it with `extension`.
+    pub fn resize(&mut self, value: Id, ty: Llt, extension: Op) -> Id {
+        match self.graph.ty(value).bits().cmp(&ty.bits()) {
+            std::cmp::Ordering::Equal => value,
+            order => self.op(if order.is_lt() { extension } else { Op::Trunc }, ty, &[value]),
+        }
+    }
+
+    /// The value with any poison made into plain bits. A freeze costs no instruction.
+    pub fn frozen(&mut self, value: Id) -> Id {
+        if self.graph.facts(value).no_poison { value } else { self.op(Op::Freeze, self.graph.ty(value), &[value]) }
+    }
+
     pub fn piece(&mut self, ty: Llt, whole: Id, index: u32) -> Id {
         self.insert(Node::new(Op::Piece, ty, &[whole], &[index]), Usage::VALUE)
     }

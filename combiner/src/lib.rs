@@ -133,13 +133,13 @@ impl Combiner {
 
         let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
         let mut rewriter =
-            Rewriter::new(Graph::new(target, function.vregs.len()), log, &matcher, &domain, function.layout);
+            Rewriter::new(Graph::new(target, &cfg, function.vregs.len()), log, &matcher, &domain, function.layout);
         rewriter.steps = report.is_some().then(Vec::new);
         let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
 
         let roots: Vec<_> = values.iter().filter(|it| it.is_pure && it.is_root).filter_map(|it| it.node).collect();
         let mut extractor = Extractor::new(&rewriter.graph, &cfg, &roots, &[]);
-        let _ = (0..2).all(|_| extractor.improve());
+        extractor.optimize();
         let mut progress = Default::default();
         if self.effort == Effort::Saturate {
             let start = saturate::Start::new(&rewriter.graph, &{ extractor });

@@ -4,7 +4,7 @@
 
 use crate::build::Values;
 use crate::cost::{ONE, Price};
-use crate::extract::{Form, Selection};
+use crate::extract::{Form, Inner, Selection};
 use crate::graph::Graph;
 use crate::node::Node;
 use egg::Id;
@@ -19,6 +19,7 @@ struct Placer<'p> {
     cfg: &'p Cfg,
     values: &'p Values,
     forms: Vec<Form>,
+    private: HashMap<Id, Inner>,
     /// For each class, the vreg that last held it, and that vreg's block.
     held: Vec<Option<(VReg, u32)>>,
     /// For each vreg of the input, the vreg that has its value now.
@@ -47,7 +48,7 @@ pub(crate) fn place(
         graph,
         cfg,
         values,
-        forms: selection.0,
+        forms: selection.0, private: selection.1,
         held: vec![None; graph.size()],
         renamed,
         pieces: HashMap::new(),
@@ -125,6 +126,7 @@ impl Placer<'_> {
         self.forms[usize::from(class)] == Form::Node(node)
             && self.graph.node(node).op == if inst.op() == Op::Unmerge { Op::Piece } else { inst.op() }
             && self.graph.price(node) != Price::NeedsLowering
+            && (self.private.is_empty() || !self.private.contains_key(&node))
             && self.available(class).is_none()
             && !has_constant_first()
     }
@@ -229,26 +231,36 @@ impl Placer<'_> {
                 }
                 continue;
             }
-            let node = graph.node(self.node_of(class));
-            let operands = graph.operands(node).iter().map(|operand| self.chosen(*operand));
-            let before = pending.len();
-            pending.extend(operands.clone().rev().filter(|operand| self.available(*operand).is_none()));
+            let (node, before) = (self.node_of(class), pending.len());
+            let inner = self.private.get(&node).cloned().unwrap_or_default();
+            for member in [node].into_iter().chain(inner.iter().map(|(_, member)| *member)) {
+                let operands = graph.operands(graph.node(member)).iter().rev().map(|operand| graph.find(*operand));
+                let outside = operands.filter(|operand| inner.iter().all(|(class, _)| class != operand));
+                pending.extend(outside.map(|operand| self.chosen(operand)).filter(|operand| self.available(*operand).is_none()));
+            }
             if pending.len() == before {
-                let regs: SmallVec<[VReg; 4]> = operands.filter_map(|operand| self.available(operand)).collect();
-                let is_input = graph.entry(self.node_of(class)).is_input;
-                match graph.price(self.node_of(class)) {
-                    Price::Is { .. } => {}
-                    Price::Illegal if is_input || graph.operands(node).is_empty() => {}
-                    _ => {
-                        let message =
-                            format!("llc cannot select {} of {}, and no enabled rule lowers it", node.op, node.ty);
-                        return Err(Error::new(self.offset, message));
-                    }
-                }
-                let reg = self.emit(node, &regs, name.filter(|_| class == root));
+                let reg = self.emit_tile(node, &inner, name.filter(|_| class == root))?;
                 self.hold(class, reg);
             }
         }
+    }
+
+    /// Emits a node whose operands are there, but for the `inner` ones.
+    fn emit_tile(&mut self, id: Id, inner: &[(Id, Id)], name: Option<VReg>) -> Result<VReg, Error> {
+        let (graph, node) = (self.graph, self.graph.node(id));
+        let is_taken_as_legal = graph.price(id) == Price::Illegal && (graph.entry(id).is_input || graph.operands(node).is_empty());
+        if !graph.price(id).is_selectable() && !is_taken_as_legal {
+            let message = format!("llc cannot select {} of {}, and no enabled rule lowers it", node.op, node.ty);
+            return Err(Error::new(self.offset, message));
+        }
+        let mut regs: SmallVec<[VReg; 4]> = SmallVec::new();
+        for operand in graph.operands(node).iter().map(|operand| graph.find(*operand)) {
+            regs.push(match inner.iter().position(|(class, _)| *class == operand) {
+                Some(index) => self.emit_tile(inner[index].1, &inner[index + 1..], None)?,
+                None => self.compute(operand, None)?,
+            });
+        }
+        Ok(self.emit(node, &regs, name))
     }
 
     fn push(&mut self, inst: Inst) {

@@ -3,7 +3,7 @@
 use crate::book::Procedure;
 use crate::cost::Model;
 use crate::facts::Facts;
-use crate::graph::{Graph, Home, Link, Reason, Step};
+use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
 use crate::matcher::{Bindings, Match, Matcher, simplifies};
 use crate::node::Node;
 use crate::uses::Usage;
@@ -149,7 +149,7 @@ impl<'a> Rewriter<'a> {
         if node.op.is(Traits::COMM) && rank(node.arg(0)) > rank(node.arg(1)) {
             node.args.swap(0, 1);
         }
-        node.scope = self.home.block;
+        node.scope = if self.graph.is_worth_sharing(&node, usage) { SHARED } else { self.home.block };
         let facts = self.graph.facts_of(&node);
         let folded = self.fold(&node, facts);
         if let Some((constant, _)) = folded.filter(|_| self.steps.is_none()) {
@@ -235,17 +235,19 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    /// Runs a planner, and offers the value that it builds as a refinement of node `id`.
-    pub fn offer(&mut self, id: Id, procedure: Procedure, build: impl FnOnce(&mut Self) -> Option<Id>) {
-        if !self.log.allows(procedure) {
-            return;
-        }
-        let was_planning = std::mem::replace(&mut self.is_planning, true);
-        let result = build(self);
-        self.is_planning = was_planning;
-        if let Some(result) = result {
+    /// Offers the value that a procedure builds as a refinement of node `id`.
+    #[inline]
+    pub fn propose(&mut self, id: Id, procedure: Procedure, build: impl FnOnce(&mut Self) -> Option<Id>) {
+        if let Some(result) = self.log.allows(procedure).then(|| build(self)).flatten() {
             self.join(id, result, self.log.book.reason(procedure), false);
         }
+    }
+
+    /// The same for a planner, whose nodes are not planned again.
+    pub fn offer(&mut self, id: Id, procedure: Procedure, build: impl FnOnce(&mut Self) -> Option<Id>) {
+        let was_planning = std::mem::replace(&mut self.is_planning, true);
+        self.propose(id, procedure, build);
+        self.is_planning = was_planning;
     }
 
     fn record(&mut self, from: Id, to: Id, reason: Reason, is_exact: bool) {

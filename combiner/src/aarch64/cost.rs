@@ -83,7 +83,7 @@ fn vector(graph: &Graph<'_>, node: &Node) -> Price {
         Op::Shl => SINGLE.folding(1, graph.index(node.arg(1), ty.bits()).is_some()),
         // NEON shifts right by a register only as a left shift by its negation.
         Op::LShr | Op::AShr => Price::of(2 * ONE),
-        Op::BuildVector => Price::of(ty.lanes() as u16 * (ONE + ONE / 2)),
+        Op::BuildVector => Price::of(ty.lanes() as u16 * 2 * ONE),
         Op::InsertElt => match graph.splat(node.arg(2)) {
             None => Price::NeedsLowering,
             Some(0) if graph.is_undef(node.arg(0)) && is_in_fpr(graph, node.arg(1)) => Price::of(1).folding(2, true),

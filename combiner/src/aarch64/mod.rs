@@ -1,11 +1,15 @@
 //! AArch64 with NEON: costs, the lane planner and the rule files.
 
 mod cost;
+mod idioms;
 mod immediates;
 mod permutes;
 mod planner;
 pub(crate) mod scalar;
 mod search;
+mod sequence;
+mod trace;
+mod vectorize;
 
 pub(crate) use cost::price;
 pub(crate) use immediates::hint;

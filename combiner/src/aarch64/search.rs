@@ -63,6 +63,16 @@ pub enum Plan {
     Table(Vec<Plan>, Map),
 }
 
+impl Plan {
+    /// The input that it builds in, as a set.
+    fn overwrites(&self) -> u16 {
+        match self {
+            Plan::Insert(base, _) if let Plan::Input(input) = **base => 1 << input,
+            _ => 0,
+        }
+    }
+}
+
 /// The best plan so far, and the most that a better one may cost.
 struct Best {
     plan: Option<(u32, Plan)>,
@@ -179,7 +189,7 @@ impl Problem {
         }
         let inner = Reach { is_last: false, ..reach };
         self.repeat(map, inner, &mut best);
-        if least == STEP && best.plan.is_none() {
+        if least == STEP {
             self.permute(map, Reach { permutes: reach.permutes.min(1), ..inner }, &mut best);
         }
         if best.budget >= least {
@@ -221,13 +231,15 @@ impl Problem {
         for index in set_bits(candidates).take_while(|_| reach.permutes > 0) {
             let Some(budget) = best.after(STEP).map(|budget| budget.min(limit)) else { return };
             let [left, right] = table.all[index].operands_for(map);
+            let (left_inputs, right_inputs) = (inputs_of(&left), inputs_of(&right));
             if let Some((cost, plan)) = unify(&left, &right).and_then(|both| self.best(&both, budget, below)) {
                 best.offer(STEP + cost, || Plan::Permute(index as u8, vec![plan]));
             } else if right != [ANY; 16]
                 && let Some((left_cost, left)) = self.best(&left, budget, below)
                 && let Some((right_cost, right)) = self.best(&right, budget - left_cost, below)
             {
-                best.offer(STEP + left_cost + right_cost, || Plan::Permute(index as u8, vec![left, right]));
+                let copies = u32::from(left.overwrites() & right_inputs != 0 || right.overwrites() & left_inputs != 0);
+                best.offer(STEP * (1 + copies) + left_cost + right_cost, || Plan::Permute(index as u8, vec![left, right]));
             }
         }
     }
