@@ -47,6 +47,8 @@ struct State {
 pub struct Extractor<'g> {
     graph: &'g Graph<'g>,
     cfg: &'g Cfg,
+    /// Whether a form that is only shallower, not cheaper, replaces the chosen one.
+    pub breaks_ties: bool,
     states: Vec<State>,
     trial: u32,
     /// The class on trial, on which none of its own forms may stand.
@@ -76,6 +78,7 @@ impl<'g> Extractor<'g> {
         let mut extractor = Extractor {
             graph,
             cfg,
+            breaks_ties: given.is_empty(),
             states,
             trial: 1,
             tried: id(0),
@@ -127,7 +130,7 @@ impl<'g> Extractor<'g> {
 
     /// An instruction in a loop counts for several; a constant is hoisted, and counts once.
     #[inline]
-    fn weight(&self, class: Id) -> u32 {
+    pub fn weight(&self, class: Id) -> u32 {
         let home = self.graph.entry(class).home;
         if home.position == 0 { 1 } else { 1 + 2 * self.cfg.loop_depth[home.block as usize].min(2) }
     }
@@ -340,10 +343,9 @@ impl<'g> Extractor<'g> {
             }
             if self.graph.has_alternatives(class) {
                 let costs = self.marginal_costs(class);
-                let best = costs
-                    .iter()
-                    .filter(|(_, cost, _)| *cost < INFINITE)
-                    .min_by_key(|(_, cost, height)| (*cost, *height));
+                let best = costs.iter().filter(|(_, cost, _)| *cost < INFINITE).min_by_key(|(choice, cost, height)| {
+                    (*cost, !self.breaks_ties && *choice != self.choice(class), *height)
+                });
                 if let Some(&(choice, _, height)) = best {
                     self.state_mut(class).height = height;
                     if choice != self.choice(class) {
