@@ -1,7 +1,7 @@
 //! `gmir rules`: prints the rule book, and proves it.
 
 use super::solver::{SolverArgs, seconds};
-use crate::failure::{Failure, Outcome, Status};
+use crate::failure::{Failure, Outcome, Status, report};
 use crate::files;
 use crate::source::Source;
 use gmir_ir::rules::{Relation, Rule, Stage};
@@ -10,24 +10,28 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+const PROCEDURE: &str = "procedure, checked by verify";
+const LEGALIZATION: (&str, &str) =
+    ("legalize_types", "Widens, narrows, splits and scalarizes values of illegal types.");
+
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the rules, with their groups and targets
+    /// Lists the rules, with their groups and targets
     List(Selection),
-    /// Print the text of a rule
+    /// Prints the text of a rule
     Show {
         name: String,
         /// A rule file, instead of the built-in book
         file: Option<PathBuf>,
     },
-    /// Prove the rules with an SMT solver
+    /// Proves the rules with an SMT solver
     Prove {
         #[command(flatten)]
         selection: Selection,
         /// The solver's time for each question, after which a rule is tested instead
         #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
         timeout: Duration,
-        /// Print a line for every rule, with its time
+        /// Reports each rule and its time on standard error, as it finishes
         #[arg(long, short)]
         verbose: bool,
         #[command(flatten)]
@@ -109,6 +113,14 @@ fn list(selection: &Selection) -> Outcome {
     let book = selection.read()?;
     let mut rows = vec![["NAME", "GROUP", "KIND", "TARGETS"].map(String::from)];
     rows.extend(book.rules.iter().map(|(rule, _)| [rule.name.clone(), rule.group.clone(), kind(rule), targets(rule)]));
+    let procedures =
+        gmir_combiner::all_procedures().filter(|it| selection.files.is_empty() && selection.accepts(it.name, it.group));
+    let target =
+        |group: &str| ["aarch64", "amdgpu", "sme"].into_iter().find(|name| group.starts_with(name)).unwrap_or("all");
+    rows.extend(procedures.map(|it| [it.name, it.group, PROCEDURE, target(it.group)].map(String::from)));
+    if selection.files.is_empty() && selection.accepts(LEGALIZATION.0, "legalizer") {
+        rows.push([LEGALIZATION.0, "legalizer", PROCEDURE, "all"].map(String::from));
+    }
     let [a, b, c] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     let mut out = String::new();
     for [name, group, kind, targets] in &rows {
@@ -123,6 +135,10 @@ fn show(name: &str, selection: &Selection) -> Outcome {
         let (place, text) = (book.place(entry), &book.sources[*file].text[rule.span.clone()]);
         let _ = writeln!(out, "; {name} ({place}): {}, for {}\n{text}", kind(rule), targets(rule));
     }
+    let procedures = gmir_combiner::all_procedures().map(|it| (it.name, it.description)).chain([LEGALIZATION]);
+    for (_, description) in procedures.filter(|(known, _)| *known == name && selection.files.is_empty()) {
+        let _ = writeln!(out, "; {name}: {PROCEDURE}\n; {description}");
+    }
     if out.is_empty() {
         return Err(Failure::usage(format!("there is no rule `{name}`; `gmir rules list` prints their names")));
     }
@@ -135,13 +151,9 @@ fn prove(selection: &Selection, timeout: Duration, is_verbose: bool, solver: &So
     if book.rules.is_empty() {
         return Err(Failure::usage("there is no rule to prove; `gmir rules list` prints their names and groups"));
     }
-    let results = solver.map(&book.rules, |(rule, _), prover| {
+    let verdicts = solver.map(&book.rules, |entry, prover| {
         let start = Instant::now();
-        (prove_rule(rule, prover, timeout), start.elapsed())
-    })?;
-    let (mut out, mut counts) = (String::new(), [0; 4]);
-    for (entry, (verdict, time)) in book.rules.iter().zip(&results) {
-        let (index, word, detail) = match verdict {
+        let (index, word, detail) = match prove_rule(&entry.0, prover, timeout) {
             RuleVerdict::Proved => (0, "proved", String::new()),
             RuleVerdict::Tested { from_bits } => {
                 (1, "tested", format!(": the solver gave up from {from_bits} bits on"))
@@ -151,17 +163,18 @@ fn prove(selection: &Selection, timeout: Duration, is_verbose: bool, solver: &So
             }
             RuleVerdict::Undecided(reason) => (3, "undecided", format!(": {reason}")),
         };
-        counts[index] += 1;
-        if is_verbose || index > 0 {
-            let time = if is_verbose { format!(" in {:.2} s", time.as_secs_f64()) } else { String::new() };
-            let _ = writeln!(out, "{word} {} ({}){time}{detail}", entry.0.name, book.place(entry));
+        if is_verbose {
+            report(format!("{:6.2} s  {word} {}", start.elapsed().as_secs_f64(), entry.0.name));
         }
-    }
-    let [proved, tested, refuted, undecided] = counts;
+        (index, format!("{word} {} ({}){detail}\n", entry.0.name, book.place(entry)))
+    })?;
+    let [proved, tested, refuted, undecided] =
+        [0, 1, 2, 3].map(|index| verdicts.iter().filter(|it| it.0 == index).count());
+    let mut out: String = verdicts.iter().filter(|(index, _)| *index > 0).map(|(_, text)| text.as_str()).collect();
     let _ = writeln!(
         out,
         "{} rules: {proved} proved, {tested} tested, {refuted} refuted, {undecided} undecided",
-        results.len()
+        verdicts.len()
     );
     files::print(&out)?;
     Ok(super::status(refuted, undecided))

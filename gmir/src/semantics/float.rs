@@ -87,7 +87,8 @@ impl<D: Domain> Term<'_, D> {
     pub fn flushed(self) -> Self {
         let mode = self.domain.mode();
         let flushes = if self.width() == 32 { mode.flush_f32 } else { mode.flush_f64_f16 };
-        if flushes { self.is_tiny().select(self & self.limit(false, true), self) } else { self }
+        let magnitude = self.slice(0, self.width() - 1);
+        if flushes { self.sign().concat(self.is_tiny().select(magnitude.like(0), magnitude)) } else { self }
     }
 
     /// What arithmetic makes of a result: a NaN is quiet and has any payload, and a subnormal may be flushed.
@@ -239,7 +240,7 @@ fn is_excluded<'d, D: Domain>(call: &Call<'d, D>, x: Term<'d, D>) -> Term<'d, D>
 /// Under `nsz`, a zero has either sign.
 fn any_zero<'d, D: Domain>(call: &Call<'d, D>, x: Term<'d, D>) -> Term<'d, D> {
     if call.flags.contains(Flags::NSZ) {
-        x.is_float_zero().select_with(|| x.with_sign(x.sign().choose()), x)
+        x.with_sign(x.is_float_zero().select_with(|| x.sign().choose(), x.sign()))
     } else {
         x
     }

@@ -9,7 +9,7 @@ pub use instance::holds;
 use crate::licence::LICENCES;
 use crate::smt::{Decision, Model, Prover, Role, Terms, Value};
 use gmir_ir::opcode::Kind;
-use gmir_ir::rules::{Relation, Rule, Shape};
+use gmir_ir::rules::{Node, Relation, Rule, Shape};
 use gmir_ir::semantics::FloatMode;
 use gmir_ir::{Flags, Layout, Llt, Op, Traits, low_bits, predicate};
 use hashbrown::HashSet;
@@ -21,7 +21,8 @@ use typing::{Typing, has_node, is_amount, is_lanewise, type_uses, typings};
 /// The most combinations of constants that are tried one by one.
 const MAX_CASES: usize = 20_000;
 /// When this many of them have needed the solver, it is asked about all at once.
-const CASES_BEFORE_GENERALIZING: usize = 24;
+const CASES_BEFORE_GENERALIZING: usize = 400;
+const QUICK: Duration = Duration::from_millis(150);
 /// A rule counts as tested only if it is proved at lanes up to this wide.
 const NARROW: u32 = 8;
 const MIN_TESTS: u64 = 100;
@@ -86,7 +87,16 @@ fn special_values(rule: &Rule, typing: &Typing) -> Vec<(Vec<u128>, bool)> {
                 _ if matches!(op, Op::Mul | Op::UMulH | Op::SMulH) || op.is(Traits::TRAPS) => {
                     let near =
                         |power: u128| [power, power + 1, power - 1].into_iter().flat_map(|x| [x, x.wrapping_neg()]);
-                    ((0..ty.bits()).flat_map(|bit| near(1 << bit)).collect(), true)
+                    let guard = |value: u128| {
+                        let mut constants = vec![Constant::Besides(&[]); rule.variables.len()];
+                        constants[variable] = Constant::Is(value);
+                        let case = Case { rule, typing, flags: Flags::empty(), constants: &constants };
+                        rule.guard(&Instance::new(&Terms::default(), case)).known()
+                    };
+                    let pairs = (0..ty.bits()).flat_map(|high| (0..high).map(move |low| 1 << high | 1 << low));
+                    let pairs = pairs.filter(|value| !rule.guards.is_empty() && guard(*value) == Some(1));
+                    let values = (0..ty.bits()).flat_map(|bit| near(1 << bit)).map(|value| value & ty.mask());
+                    (values.filter(|value| guard(*value) != Some(0)).chain(pairs).collect(), true)
                 }
                 _ => continue,
             };
@@ -146,12 +156,22 @@ struct Proof<'r> {
     unmodelled: Option<Op>,
     tested_from: Option<u32>,
     tests: u64,
+    prefers_cases: bool,
 }
 
 impl<'r> Proof<'r> {
     fn new(rule: &'r Rule, limit: Duration) -> Self {
-        let (has_passed_guards, has_fired, is_lanewise) = (false, false, is_lanewise(rule));
-        Proof { rule, limit, is_lanewise, has_passed_guards, has_fired, unmodelled: None, tested_from: None, tests: 0 }
+        Proof {
+            rule,
+            limit,
+            is_lanewise: is_lanewise(rule),
+            has_passed_guards: false,
+            has_fired: false,
+            unmodelled: None,
+            tested_from: None,
+            tests: 0,
+            prefers_cases: false,
+        }
     }
 
     fn typings(&self) -> Result<Vec<Typing>, String> {
@@ -159,6 +179,9 @@ impl<'r> Proof<'r> {
         let mut all =
             typings(rule, &settings(rule).0).ok_or("its left side has too many typings; annotate some types")?;
         let ((named, questions), mut seen) = (type_uses(rule), HashSet::new());
+        let takes_amount = |node: &Node| (0..node.operands.len()).any(|index| is_amount(node.op, index));
+        let has_layouts =
+            settings(rule).1.len() > 1 || has_node(rule, |node| takes_amount(node) || node.op == Op::PtrAdd);
         // Where no lane depends on another, their number matters only if the rule asks for it or names it.
         all.retain(|typing| {
             let (terms, case) = (Terms::default(), Case { rule, typing, flags: Flags::empty(), constants: &[] });
@@ -166,7 +189,11 @@ impl<'r> Proof<'r> {
             let answers: Vec<_> = questions.iter().map(|question| question.evaluate(&scope).known()).collect();
             let is_free = self.is_lanewise && !named.iter().any(|ty| ty.is_vector());
             let shape = |ty: &Llt| if is_free { ty.with_lanes(ty.lanes().min(2)) } else { *ty };
-            seen.insert((typing.layout as u8, typing.patterns.iter().map(shape).collect::<Vec<_>>(), answers))
+            seen.insert((
+                has_layouts.then_some(typing.layout as u8),
+                typing.patterns.iter().map(shape).collect::<Vec<_>>(),
+                answers,
+            ))
         });
         if all.is_empty() { Err("its left side is ill-typed at every type".into()) } else { Ok(all) }
     }
@@ -219,34 +246,52 @@ impl<'r> Proof<'r> {
         special: &[(Vec<u128>, bool)],
         prover: &mut Prover,
     ) -> Result<(), RuleVerdict> {
-        let (width, mut asked) = (case.typing.width(self.rule), 0);
-        let general: Vec<_> = special
-            .iter()
-            .map(|(values, is_open)| (if *is_open { vec![] } else { values.clone() }, *is_open))
-            .collect();
+        let general =
+            |(values, is_open): &(Vec<u128>, bool)| (if *is_open { vec![] } else { values.clone() }, *is_open);
+        let general: Vec<_> = special.iter().map(general).collect();
+        let (is_split, mut asked) = (general != special, 0);
+        // Symbolic constants are tried first for as long as that is quick.
+        if is_split && !self.prefers_cases {
+            self.prefers_cases = !self.proves_all(case, mode, &general, prover, QUICK);
+            if !self.prefers_cases {
+                return Ok(());
+            }
+        }
         for constants in combinations(special) {
             let limit = if self.tested_from.is_some() { Duration::ZERO } else { self.limit };
-            match self.check(Case { constants: &constants, ..case }, mode, prover, limit)? {
-                Some(Finding::Tested(count)) => {
-                    self.tested_from.get_or_insert(width);
-                    self.tests += count;
-                }
-                Some(_) => asked += 1,
-                None => continue,
+            let Some(finding) = self.check(Case { constants: &constants, ..case }, mode, prover, limit)? else {
+                continue;
+            };
+            if let Finding::Tested(count) = finding {
+                self.tested_from.get_or_insert(case.typing.width(self.rule));
+                self.tests += count;
             }
-            if asked == CASES_BEFORE_GENERALIZING && general != special {
-                let unmodelled = self.unmodelled.take();
-                let is_proved = combinations(&general).all(|constants| {
-                    let finding = self.check(Case { constants: &constants, ..case }, mode, prover, limit / 8);
-                    matches!(finding, Ok(None | Some(Finding::Proved))) && self.unmodelled.is_none()
-                });
-                (self.unmodelled, asked) = (unmodelled, asked + 1);
-                if is_proved {
-                    break;
-                }
+            asked += 1;
+            if is_split
+                && asked == CASES_BEFORE_GENERALIZING
+                && self.proves_all(case, mode, &general, prover, limit / 2)
+            {
+                break;
             }
         }
         Ok(())
+    }
+
+    fn proves_all(
+        &mut self,
+        case: Case<'_>,
+        mode: FloatMode,
+        special: &[(Vec<u128>, bool)],
+        prover: &mut Prover,
+        limit: Duration,
+    ) -> bool {
+        let unmodelled = self.unmodelled.take();
+        let is_proved = combinations(special).all(|constants| {
+            let finding = self.check(Case { constants: &constants, ..case }, mode, prover, limit);
+            matches!(finding, Ok(None | Some(Finding::Proved))) && self.unmodelled.is_none()
+        });
+        self.unmodelled = unmodelled;
+        is_proved
     }
 
     /// That the right side refines the left if `is_forward`, or else the reverse; `None` if the rule does not fire.
@@ -303,6 +348,11 @@ impl<'r> Proof<'r> {
                 };
                 if obligation.is_evident() {
                     break;
+                }
+                // Once the special values are gone, the guards often leave none.
+                let is_rest = case.constants.iter().any(|constant| matches!(constant, Constant::Besides([_, ..])));
+                if is_rest && matches!(prover.decide(!obligation.premise, limit), Decision::Holds) {
+                    return Ok(None);
                 }
                 let failure = match obligation.check(prover, limit) {
                     Finding::Refuted(model) => {

@@ -65,12 +65,16 @@ impl<'t> Obligation<'t> {
 
     fn check_lanes(&self, lanes: &[(Lane<'t>, Lane<'t>)], prover: &mut Prover, limit: Duration) -> Finding {
         let (terms, claim) = (self.premise.domain, self.claim(lanes));
-        let mut attempts = attempts(claim, lanes).into_iter();
-        let mut goal = attempts.next().unwrap_or(claim);
+        let attempts = attempts(claim, lanes);
+        let survives = |goal: &&Term<'t>| !matches!(prover.decide(**goal, Duration::ZERO), Decision::Fails(_));
+        let likeliest = attempts.iter().find(survives).copied();
+        let any = attempts.into_iter().reduce(|any, next| any | next).unwrap_or(claim);
+        let mut goal = likeliest.unwrap_or(any);
         for round in 0..MAX_ROUNDS {
             let mut model = match prover.decide(goal, limit) {
                 Decision::Holds => return Finding::Proved,
                 Decision::Fails(model) => model,
+                Decision::Open if limit < Duration::from_secs(1) && !limit.is_zero() => return Finding::Tested(0),
                 Decision::Open => match self.test(goal, prover) {
                     Ok(count) => return Finding::Tested(count),
                     Err(model) => model,
@@ -89,7 +93,7 @@ impl<'t> Obligation<'t> {
                     model.retain(|id, _| !terms.has_hole(*id));
                     return Finding::Refuted(model);
                 }
-                _ if round == 0 && attempts.len() > 0 => goal = attempts.by_ref().fold(goal, |any, next| any | next),
+                _ if round == 0 && goal.raw != any.raw => goal = any,
                 Decision::Fails(choices) => {
                     goal =
                         goal | terms.fill(claim, |hole| Some(hole.like(choices.get(&hole.raw).copied().unwrap_or(0))))
@@ -128,5 +132,7 @@ fn attempts<'t>(claim: Term<'t>, lanes: &[(Lane<'t>, Lane<'t>)]) -> Vec<Term<'t>
             attempts.push(terms.fill(aimed, |hole| Some(hole.like(bits(hole.raw)))));
         }
     }
+    let mut seen = HashSet::new();
+    attempts.retain(|attempt| seen.insert(attempt.raw));
     attempts
 }

@@ -6,7 +6,7 @@ use super::script::{self, Answer, Solver};
 use super::simulate::{Circuit, Model, is_open, mix};
 use super::terms::{Id, Kind, Node, Operands, Role, Symbol, Term, Terms};
 use gmir_ir::low_bits;
-use gmir_ir::semantics::{Comparison, Domain};
+use gmir_ir::semantics::{BitOp, Comparison, Domain, FloatOp};
 use hashbrown::{HashMap, HashSet};
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -112,8 +112,8 @@ impl Prover {
             return Decision::Fails(model);
         }
         let simpler = with_polynomials(goal);
-        let has_floats = circuit.nodes.iter().any(|node| matches!(node.kind, Kind::Float(_)));
-        for is_exact in [false, true].into_iter().filter(|is_exact| has_floats || *is_exact) {
+        let has_costly = simpler.domain.cone(&[simpler.raw], |_| false).iter().any(|id| is_costly(goal.domain, *id));
+        for is_exact in [false, true].into_iter().filter(|is_exact| has_costly || *is_exact) {
             let (lowered, results) = without_functions(simpler, is_exact);
             let left = deadline.saturating_duration_since(Instant::now());
             if lowered.known() == Some(1) {
@@ -203,8 +203,17 @@ fn with_polynomials(goal: Term<'_>) -> Term<'_> {
     goal.wrap(terms.rewrite(goal.raw, |_| false, settle))
 }
 
+/// Whether a term is arithmetic whose circuit a solver can rarely see through.
+fn is_costly(terms: &Terms, id: Id) -> bool {
+    use BitOp::{Mul, SDiv, SRem, UDiv, URem};
+    match terms.kind(id) {
+        Kind::Binary(Mul | UDiv | SDiv | URem | SRem) => terms.width(id) > 8,
+        kind => matches!(kind, Kind::Float(_)),
+    }
+}
+
 /// Replaces each application by a variable, or by the result of an earlier one where their operands are equal. Unless
-/// `is_exact`, float arithmetic becomes such applications first. Also returns what stands for each application.
+/// `is_exact`, costly arithmetic becomes such applications first. Also returns what stands for each application.
 fn without_functions<'t>(goal: Term<'t>, is_exact: bool) -> (Term<'t>, Vec<(Id, Id)>) {
     let terms = goal.domain;
     let mut earlier: HashMap<(Symbol, u32, Vec<u32>), Vec<(Operands, Term<'t>)>> = HashMap::new();
@@ -212,8 +221,12 @@ fn without_functions<'t>(goal: Term<'t>, is_exact: bool) -> (Term<'t>, Vec<(Id, 
         let calls = earlier.entry((symbol, width, operands.iter().map(|id| terms.width(*id)).collect())).or_default();
         let fresh = terms.variable(Role::Input, width);
         let result = calls.iter().rev().take(MAX_CONGRUENCES).fold(fresh, |rest, (others, result)| {
-            let equal = operands.iter().zip(others).map(|(x, y)| terms.term(*x).equals(terms.term(*y)));
-            equal.fold(terms.truth(true), |all, equal| all & equal).select(*result, rest)
+            let equal = |(x, y): (&Id, &Id)| terms.term(*x).equals(terms.term(*y));
+            let mut same = operands.iter().zip(others).map(equal).fold(terms.truth(true), |all, equal| all & equal);
+            if symbol == Symbol::Integer(BitOp::Mul) {
+                same = same | equal((&operands[0], &others[1])) & equal((&operands[1], &others[0]));
+            }
+            same.select(*result, rest)
         });
         calls.push((operands, result));
         result
@@ -224,8 +237,14 @@ fn without_functions<'t>(goal: Term<'t>, is_exact: bool) -> (Term<'t>, Vec<(Id, 
             results.push((id, apply(symbol, node.width, node.operands.clone()).raw));
             results[results.len() - 1].1
         }
+        Kind::Binary(op) if !is_exact && is_costly(terms, id) => {
+            apply(Symbol::Integer(op), node.width, node.operands.clone()).raw
+        }
         Kind::Float(op) if !is_exact => {
-            let operands: Vec<Term<'t>> = node.operands.iter().map(|id| terms.term(*id)).collect();
+            let mut operands: Vec<Term<'t>> = node.operands.iter().map(|id| terms.term(*id)).collect();
+            if matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma) {
+                operands[..2].sort_by_key(|x| x.fabs().raw);
+            }
             let mut core = |op, operands: &[Term<'t>]| {
                 apply(Symbol::Float(op), node.width, operands.iter().map(|x| x.raw).collect())
             };

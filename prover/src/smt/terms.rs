@@ -1,5 +1,6 @@
 //! The symbolic domain: a graph of bit-vector terms in which equal terms are one node.
 
+use super::simulate::{edge_value, mix};
 use gmir_ir::semantics::{self, BitOp, Comparison, Domain, FloatMode, FloatOp};
 use gmir_ir::{Op, low_bits};
 use hashbrown::{HashMap, HashSet};
@@ -36,6 +37,7 @@ pub enum Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Symbol {
     Opcode(Op),
+    Integer(BitOp),
     Float(FloatOp),
     /// The byte at an address, in one state of memory.
     Memory(u32),
@@ -80,10 +82,13 @@ struct Entry {
 pub struct Terms {
     entries: RefCell<Vec<Entry>>,
     ids: RefCell<HashMap<Node, Id>>,
+    names: RefCell<HashMap<String, u32>>,
     undefined: Cell<Option<Id>>,
     pub mode: FloatMode,
     /// What [`Domain::choose`] makes.
     pub chooser: Cell<Role>,
+    /// If set, [`Domain::choose`] makes constants instead, drawn from this; zeros if it is zero.
+    pub draws: Cell<Option<u64>>,
     /// Stamped on new variables: the number of loops that have been entered.
     pub now: Cell<u32>,
 }
@@ -124,6 +129,14 @@ impl Terms {
 
     pub fn apply(&self, symbol: Symbol, width: u32, operands: &[Id]) -> Term<'_> {
         self.term(self.intern(Kind::Apply(symbol), width, operands))
+    }
+
+    /// An application of the function with this name.
+    pub fn apply_named<'t>(&'t self, name: &str, width: u32, operands: &[Term<'t>]) -> Term<'t> {
+        let mut names = self.names.borrow_mut();
+        let next = names.len() as u32;
+        let symbol = Symbol::Opaque(*names.entry_ref(name).or_insert(next));
+        self.apply(symbol, width, &operands.iter().map(|x| x.raw).collect::<Vec<_>>())
     }
 
     pub fn node(&self, id: Id) -> Node {
@@ -268,7 +281,14 @@ impl Domain for Terms {
     }
 
     fn choose(&self, width: u32) -> Id {
-        self.variable(self.chooser.get(), width).raw
+        match self.draws.get() {
+            None => self.variable(self.chooser.get(), width).raw,
+            Some(0) => self.constant(width, 0),
+            Some(seed) => {
+                self.draws.set(Some(mix(seed, 0)));
+                self.constant(width, edge_value(seed, width))
+            }
+        }
     }
 
     fn undefined_if(&self, condition: Id) {
