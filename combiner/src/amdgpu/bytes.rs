@@ -49,6 +49,19 @@ pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     if words.is_empty() || node.ty.is_vector() && !words.iter().all(|(class, _)| graph.facts(*class).no_poison) {
         return;
     }
+    // Two halves that are made alike share their selectors.
+    if let [first, second, third, fourth] = words[..]
+        && node.ty == Llt::S32
+    {
+        rewriter.offer(id, BYTE_PERMUTE, |rewriter| {
+            let mut half =
+                |bytes: &[Byte], words: &[Word]| permute(rewriter, &[bytes, &[Byte::Fixed(ZERO); 2]].concat(), words);
+            let (low, high) = (half(&bytes[..2], &[first, second]), half(&bytes[2..], &[third, fourth]));
+            let amount = rewriter.constant(Llt::S32, 16, false);
+            let high = rewriter.op(Op::Shl, Llt::S32, &[high, amount]);
+            Some(rewriter.op(Op::Or, Llt::S32, &[low, high]))
+        });
+    }
     rewriter.offer(id, BYTE_PERMUTE, |rewriter| {
         let parts: SmallVec<[Id; 2]> = words.chunks(2).map(|pair| permute(rewriter, &bytes, pair)).collect();
         let word = if let [only] = parts[..] { only } else { rewriter.op(Op::Or, Llt::S32, &parts) };

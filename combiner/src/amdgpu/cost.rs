@@ -104,7 +104,7 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
     // The scalar unit has 64-bit forms of these.
     let per_word = if is_scalar { ONE } else { words * ONE };
     // Users can often read a byte or half of a register in place.
-    let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 7 / 10 } else { ONE };
+    let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 2 / 5 } else { ONE };
     match op {
         Op::Undef => 0,
         Op::Trunc if ty == Llt::S1 => 2 * ONE,
@@ -138,10 +138,11 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         Op::AnyExt if words == 1 => TRIFLE,
         Op::AnyExt => ONE * 9 / 10,
         Op::ZExt if ty == Llt::S32 && !is_scalar && clears_high_half(graph, operands[0]) => ONE / 5,
-        Op::ZExt if ty == Llt::S32 => selects_part(true),
+        Op::ZExt | Op::SExt if ty == Llt::S32 => selects_part(true),
         // Unlike a merge with zero, llc folds it into an address.
         Op::ZExt if from == Llt::S32 => ONE * 4 / 5,
         Op::ZExt | Op::SExt => (words - 1 + u16::from(from == Llt::S16)) * ONE,
+        Op::SextInReg if words == 1 => selects_part(matches!(node.imm(0), 8 | 16)),
         Op::SextInReg => words * ONE,
 
         Op::FNeg | Op::FAbs if usage.is_only(Usage::FLOAT) && !(op == Op::FAbs && ty == V2S16) => 2 * TRIFLE,
@@ -155,7 +156,7 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
             if is_scalar || target.supports(GFX9) { TRIFLE } else { words * ONE }
         }
         Op::PtrAdd | Op::PtrMask => words * ONE,
-        Op::LShr if ty == Llt::S32 => selects_part(matches!(constant(1), Some(16 | 24))),
+        Op::LShr | Op::AShr if ty == Llt::S32 => selects_part(matches!(constant(1), Some(16 | 24))),
         Op::Shl | Op::LShr | Op::AShr if words == 2 && !is_scalar => ONE + SLOW,
         Op::Ubfx | Op::Sbfx if words == 2 => 3 * ONE,
         Op::Ubfx | Op::Sbfx => selects_part(matches!((constant(1), constant(2)), (Some(8 | 16), Some(8)))) + TRIFLE,

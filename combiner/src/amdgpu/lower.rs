@@ -1,7 +1,7 @@
 //! Turns the forms that only the graph has into what llc takes.
 
 use crate::rewrite::Log;
-use gmir_ir::{Error, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
+use gmir_ir::{Error, Flags, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
 use gmir_legalizer::Target;
 use gmir_legalizer::amdgpu::V2S16;
 use gmir_legalizer::amdgpu::cpus::GFX9;
@@ -148,7 +148,8 @@ impl Lowerer<'_> {
         let sources: Vec<Operand> = inst.uses().flat_map(|reg| self.modified(reg, class)).collect();
         let sources = sources.into_iter().cycle().take(signature.operands.len() - 2);
         let result = self.function.new_vreg_in(class, self.function.ty(def));
-        self.select(Inst::new(op, &[result], sources.chain([Operand::Imm(clamps.into()), Operand::Imm(0)])));
+        let operands = sources.chain([Operand::Imm(clamps.into()), Operand::Imm(0)]);
+        self.select(Inst::new(op, &[result], operands).with_flags(Flags::NOFPEXCEPT));
         self.push(Op::Copy, &[def], &[result]);
     }
 
@@ -165,9 +166,8 @@ impl Lowerer<'_> {
     fn select(&mut self, inst: Inst) {
         let names = &["implicit $mode", "implicit $exec"][usize::from(!inst.op().is(Traits::FLOAT_IN))..];
         let implicit = names.iter().map(|name| Operand::Phys(self.function.add_text(name)));
-        self.out.push(
-            Inst::new(inst.op(), &[inst.def(0)], inst.operands().iter().copied().chain(implicit)).at(self.origin),
-        );
+        let complete = Inst::new(inst.op(), &[inst.def(0)], inst.operands().iter().copied().chain(implicit));
+        self.out.push(complete.with_flags(inst.flags()).at(self.origin));
     }
 
     /// A constant vector of halves that `G_BUILD_VECTOR` cannot make here is a cast of words.
