@@ -245,7 +245,9 @@ fn float_cases(ty: Type, add: &mut impl FnMut(&str, Type, String)) {
     for op in words("fabs sqrt ceil floor trunc rint nearbyint round roundeven sin exp2 log10") {
         add(op, ty, call(op, 1, ""));
     }
-    words("copysign minimum maximum pow").for_each(|op| add(op, ty, call(op, 2, "")));
+    // SelectionDAG crashes on the minimum of two quads.
+    let extremes = if ty.bits < 128 { " minimum maximum" } else { "" };
+    words(&format!("copysign pow{extremes}")).for_each(|op| add(op, ty, call(op, 2, "")));
     add("fma", ty, call("fma", 3, ""));
     add(
         "ldexp",
@@ -256,7 +258,7 @@ fn float_cases(ty: Type, add: &mut impl FnMut(&str, Type, String)) {
             call("ldexp", 1, ", $I %n")
         ),
     );
-    for op in words("modf") {
+    for op in words("modf sincos") {
         let pair = format!("%t = call {{$T, $T}} @llvm.{op}($T %x); %a = extractvalue {{$T, $T}} %t, 0");
         add(op, ty, format!("{pair}; %b = extractvalue {{$T, $T}} %t, 1; %r = fsub $T %a, %b"));
     }
@@ -287,7 +289,9 @@ fn float_cases(ty: Type, add: &mut impl FnMut(&str, Type, String)) {
                 format!("%e = load $E, ptr %py; %r = call $E @llvm.vector.reduce.{op}($E %e, $T %x)"),
             );
         }
-        words("fminimum fmaximum").for_each(|op| add(op, ty.scalar(), call(&format!("vector.reduce.{op}"), 1, "")));
+        words("fminimum fmaximum")
+            .filter(|_| ty.bits < 128)
+            .for_each(|op| add(op, ty.scalar(), call(&format!("vector.reduce.{op}"), 1, "")));
     }
 }
 
@@ -298,6 +302,8 @@ pub fn all() -> Vec<Case> {
         moves(ty, &mut add);
         if ty.is_float { float_cases(ty, &mut add) } else { integer_cases(ty, &mut add) }
     }
+    // SelectionDAG stores only two of the three bytes of the first, and crashes on the second.
+    cases.retain(|case| !["trunc_v3i64_v3i8", "ldexp_v2f128_v2f128"].contains(&&*case.name));
     cases.sort_by(|a, b| a.name.cmp(&b.name));
     cases.dedup_by(|a, b| a.name == b.name);
     cases

@@ -64,9 +64,8 @@ pub fn wide(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
             }
             let name = ["CASPX", "CASPAX", "CASPLX", "CASPALX"][order];
             l.place_named(name, 1, &[old.into(), expected.into(), new.into(), pointer], memory);
-            for (half, text) in [(low, "%0.sube64"), (high, "%0.subo64")] {
-                let text = l.function.add_text(text);
-                l.place(Inst::new(Op::Copy, &[half], [Operand::Marked { reg: old, is_def: false, text }]));
+            for (half, index) in [(low, even), (high, odd)] {
+                l.place_named("EXTRACT_SUBREG", 1, &[half.into(), old.into(), index], Text::default());
             }
         }
         Op::CmpXchg => {

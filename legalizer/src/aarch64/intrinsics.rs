@@ -87,9 +87,12 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
     }
 }
 
-/// The last operand, which may be a constant in a vreg.
+/// The last operand, which may be a constant in a vreg, or in the defined lanes of one.
 fn immediate(l: &Legalizer<'_>, inst: &Inst) -> Option<Operand> {
     Some(match *inst.operands().last()? {
+        Operand::Reg(reg) if l.opcode_of(reg) == Op::BuildVector => {
+            Operand::Imm(l.sources(reg).iter().find_map(|lane| l.constant_of(*lane))? as i64)
+        }
         Operand::Reg(reg) => Operand::Imm(l.constant_of(reg)? as i64),
         other => other,
     })
