@@ -1,12 +1,12 @@
 //! Splits a function into its skeleton and its pure values, and puts the values into the graph.
 
-use crate::amdgpu;
 use crate::cost::Model;
 use crate::facts::{self, Facts, Known};
 use crate::graph::{Home, LeafKind};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
-use crate::uses::{Entry, Place, Uses, access_bits};
+use crate::uses::{Entry, Place, Usage, Uses, access_bits};
+use crate::{aarch64, amdgpu};
 use egg::Id;
 use gmir_ir::opcode::Kind;
 use gmir_ir::{Cfg, Error, Flags, Function, Inst, Op, Operand, Traits, VReg};
@@ -42,6 +42,7 @@ struct Builder<'b, 'a> {
 }
 
 /// Visits the blocks in dominator order, so that every operand is in the graph before its user.
+#[inline(never)]
 pub(crate) fn build(
     rewriter: &mut Rewriter<'_>,
     function: &Function,
@@ -143,10 +144,12 @@ impl Builder<'_, '_> {
             return false;
         }
         let (def, ty) = (inst.def(0), function.ty(inst.def(0)));
-        if let Some(bits) = inst.literal() {
-            let constant = self.rewriter.constant(ty, bits, op == Op::FConstant);
-            self.define(def, constant, true);
+        // A constant enters the graph only if a value there uses it.
+        if inst.literal().is_some() {
+            self.values[def.index()].is_literal = true;
             return true;
+        } else if op == Op::PtrAdd && self.is_plain_address(inst) {
+            return false;
         }
         let operands: SmallVec<[Id; 4]> = inst.uses().map(|reg| self.class(reg)).collect();
         let graph = &mut self.rewriter.graph;
@@ -171,6 +174,21 @@ impl Builder<'_, '_> {
             op == Op::Undef || (op == Op::BuildVector && inst.uses().all(|reg| self.values[reg.index()].is_literal));
         self.add(def, node.with_flags(inst.flags()), is_literal);
         true
+    }
+
+    /// A base and an offset that llc folds into every user. There is nothing to gain, and one instruction in ten is such.
+    #[inline]
+    fn is_plain_address(&self, inst: &Inst) -> bool {
+        let (usage, base) = (self.uses[inst.def(0)].usage, self.values[inst.reg(0).index()].node);
+        let graph = &self.rewriter.graph;
+        graph.model == Model::Neon
+            && usage.is_only(Usage::ADDRESS)
+            && self.uses.def(self.function, inst.reg(0)).op() != Op::PtrAdd
+            && base.is_none_or(|base| graph.node(graph.resolve(base)).op != Op::PtrAdd)
+            && self
+                .uses
+                .constant(self.function, inst.reg(1))
+                .is_some_and(|offset| offset != 0 && aarch64::is_folded_offset(offset, usage))
     }
 
     #[inline]
@@ -228,8 +246,16 @@ impl Builder<'_, '_> {
         if let Some(node) = self.values[reg.index()].node {
             return self.rewriter.graph.resolve(node);
         }
-        let (graph, entry) = (&mut self.rewriter.graph, &self.uses[reg]);
+        let entry = &self.uses[reg];
         let def = entry.def.of(self.function);
+        if let Some(bits) = def.literal().filter(|_| self.values[reg.index()].is_literal) {
+            let constant = self.rewriter.constant(self.function.ty(reg), bits, def.op() == Op::FConstant);
+            self.rewriter.graph.entry_mut(constant).is_input = true;
+            let value = &mut self.values[reg.index()];
+            (value.node, value.is_pure) = (Some(constant), true);
+            return constant;
+        }
+        let graph = &mut self.rewriter.graph;
         let register =
             def.operands().first().filter(|_| def.op() == Op::Copy).and_then(|source| physical(self.function, *source));
         graph.leaves.push(LeafKind {
@@ -239,7 +265,7 @@ impl Builder<'_, '_> {
         });
         let node = Node::new(Op::Copy, self.function.ty(reg), &[], &[reg.0, graph.leaves.len() as u32 - 1]);
         let (leaf, _) =
-            graph.add(node, self.leaf_facts[reg.index()], Home { block: entry.def.block, position: 0 }, entry.usage);
+            graph.add(node, || self.leaf_facts[reg.index()], Home { block: entry.def.block, position: 0 }, entry.usage);
         graph.entry_mut(leaf).last_use = last_use(entry, entry.def.block);
         self.values[reg.index()].node = Some(leaf);
         leaf
@@ -253,6 +279,9 @@ impl Builder<'_, '_> {
                 Facts::NONE
             }
             Value { node: Some(node), .. } => self.rewriter.graph.facts(self.rewriter.graph.resolve(node)),
+            Value { node: None, is_literal: true, .. } => {
+                Facts::exactly(self.uses.def(self.function, reg).literal().unwrap_or(0), self.function.ty(reg).bits())
+            }
             Value { node: None, .. } => self.leaf_facts[reg.index()],
         }
     }

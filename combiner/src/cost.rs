@@ -4,10 +4,9 @@ use crate::graph::Graph;
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{aarch64, amdgpu, sme};
-use gmir_ir::{Llt, Op};
 use gmir_ir::opcode::Types;
+use gmir_ir::{Llt, Op};
 use gmir_legalizer::{Arch, Target};
-use smallvec::SmallVec;
 
 /// The cost of one instruction. Costs are in hundredths.
 pub const ONE: u16 = 100;
@@ -94,11 +93,11 @@ impl Graph<'_> {
     /// The node's type indexes, as the legality tables take them.
     #[inline]
     pub fn types(&self, node: &Node) -> Types {
-        let signature = node.op.signature();
-        let mut operands = self.operands(node).iter();
-        let found: SmallVec<[Llt; 4]> = (signature.operands.iter())
-            .map(|slot| slot.ty().and_then(|_| operands.next()).map_or(Llt::NONE, |operand| self.ty(*operand)))
-            .collect();
+        let (signature, mut operands) = (node.op.signature(), self.operands(node).iter());
+        let mut found = [Llt::NONE; 4];
+        for (ty, slot) in found.iter_mut().zip(&signature.operands) {
+            *ty = slot.ty().and_then(|_| operands.next()).map_or(Llt::NONE, |operand| self.ty(*operand));
+        }
         signature.bind(&[node.ty], &found)
     }
 

@@ -60,19 +60,42 @@ pub struct Extractor<'g> {
     taken: Vec<Id>,
 }
 
-type Inputs = SmallVec<[Id; 4]>;
+/// The classes that a choice needs in registers.
+#[derive(Clone)]
+pub struct Inputs<'g> {
+    graph: &'g Graph<'g>,
+    operands: &'g [Id],
+    /// One bit for each operand that is an immediate instead.
+    immediates: u8,
+}
+
+impl Iterator for Inputs<'_> {
+    type Item = Id;
+
+    #[inline]
+    fn next(&mut self) -> Option<Id> {
+        loop {
+            let (first, is_immediate) = (*self.operands.split_off_first()?, self.immediates & 1 != 0);
+            self.immediates >>= 1;
+            if !is_immediate {
+                return Some(self.graph.find(first));
+            }
+        }
+    }
+}
 
 impl<'g> Extractor<'g> {
     /// Makes the first choices for `roots`: the input's own forms, unless `given` has another for the class.
     pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: &[Id], given: &[Option<Choice>]) -> Extractor<'g> {
         let state = |index: u32| State {
             choice: Choice::Node(id(index)),
-            references: 0, roots: 0,
+            references: 0,
+            roots: 0,
             freed_in: 0,
             estimated_in: 0,
             estimate: 0,
             counted_in: 0,
-            height: 0,
+            height: graph.entry(id(index)).height,
         };
         let states = (0..graph.size() as u32).map(state).collect();
         let mut extractor = Extractor {
@@ -82,7 +105,8 @@ impl<'g> Extractor<'g> {
             states,
             trial: 1,
             tried: id(0),
-            sum: 0, is_hopeful: false,
+            sum: 0,
+            is_hopeful: false,
             stack: roots.iter().map(|root| graph.resolve(*root)).collect(),
             taken: Vec::new(),
         };
@@ -136,47 +160,46 @@ impl<'g> Extractor<'g> {
     }
 
     /// What a choice itself costs, and the classes that it needs in registers.
-    #[inline]
-    pub fn cover(&self, class: Id, choice: Choice) -> (u32, Inputs) {
+    #[inline(always)]
+    pub fn cover(&self, class: Id, choice: Choice) -> (u32, Inputs<'g>) {
         let graph = self.graph;
-        let (cost, inputs) = match choice {
+        let (cost, operands, immediates) = match choice {
             Choice::Node(member) => {
-                let entry = graph.entry(member);
-                let (cost, immediates) = match entry.price {
-                    Price::Is { cost, immediates } => (cost.into(), immediates),
-                    Price::Illegal if entry.is_input => (ILLEGAL, 0),
+                let (entry, operands) = (graph.entry(member), graph.operands(graph.node(member)));
+                match entry.price {
+                    Price::Is { cost, immediates } => (cost.into(), operands, immediates),
+                    Price::Illegal if entry.is_input => (ILLEGAL, operands, 0),
                     // The first choices may hold such a node, and must lose to anything that llc can select.
-                    _ if entry.is_input || self.is_live(class) && self.choice(class) == choice => (UNSELECTABLE, 0),
-                    _ => (INFINITE, 0),
-                };
-                let operands = graph.operands(graph.node(member)).iter().enumerate();
-                (
-                    cost,
-                    operands
-                        .filter(|(index, _)| *index >= 8 || immediates >> index & 1 == 0)
-                        .map(|(_, operand)| graph.find(*operand))
-                        .collect(),
-                )
+                    _ if entry.is_input || self.is_live(class) && self.choice(class) == choice => {
+                        (UNSELECTABLE, operands, 0)
+                    }
+                    _ => (INFINITE, operands, 0),
+                }
             }
             Choice::Link(link) => match graph.link(link) {
-                Link::Edge { to, .. } => (0, smallvec::smallvec![graph.find(*to)]),
-                Link::Tile { cost, inputs, .. } => {
-                    ((*cost).into(), inputs.iter().map(|input| graph.find(*input)).collect())
-                }
+                Link::Edge { to, .. } => (0, std::slice::from_ref(to), 0),
+                Link::Tile { cost, inputs, .. } => ((*cost).into(), &inputs[..], 0),
             },
         };
-        ((cost * self.weight(class)).min(INFINITE), inputs)
+        ((cost * self.weight(class)).min(INFINITE), Inputs { graph, operands, immediates })
     }
 
     pub fn choices(&self, class: Id) -> impl Iterator<Item = Choice> + use<'g> {
         self.graph.members(class).map(Choice::Node).chain(self.graph.links(class).map(Choice::Link))
     }
 
-    /// llc selects a tile only if its nodes are legal.
+    /// False for a choice that is plainly not selectable. llc selects a tile only if its nodes are legal.
+    #[inline]
     fn is_possible(&self, choice: Choice) -> bool {
-        let Choice::Link(link) = choice else { return true };
-        let Link::Tile { nodes, .. } = self.graph.link(link) else { return true };
-        nodes.iter().all(|(_, node)| self.graph.price(*node).is_selectable())
+        let graph = self.graph;
+        let is_usable = |node: Id| graph.price(node).is_selectable() || graph.entry(node).is_input;
+        match choice {
+            Choice::Node(node) => is_usable(node),
+            Choice::Link(link) => match graph.link(link) {
+                Link::Edge { to, .. } => is_usable(*to) || graph.has_alternatives(graph.find(*to)),
+                Link::Tile { nodes, .. } => nodes.iter().all(|(_, node)| graph.price(*node).is_selectable()),
+            },
+        }
     }
 
     /// What one more use of a value that is computed anyway costs: a constant may have to be made again.
@@ -226,12 +249,14 @@ impl<'g> Extractor<'g> {
     fn estimate_choice(&mut self, class: Id, choice: Choice, depth: u32) -> (u32, u32) {
         let (mut cost, inputs) = self.cover(class, choice);
         let own = u32::from(cost > 0);
-        let mut height = 0;
+        let (mut height, mut last) = (0, class);
         for input in inputs {
             if cost >= INFINITE {
                 break;
             }
-            cost = (cost + self.estimate(input, depth + 1)).min(INFINITE);
+            if std::mem::replace(&mut last, input) != input || input == class {
+                cost = (cost + self.estimate(input, depth + 1)).min(INFINITE);
+            }
             height = height.max(self.state(input).height);
         }
         (cost, height + own)
@@ -290,25 +315,25 @@ impl<'g> Extractor<'g> {
         }
     }
 
-    /// What each form of a live class would add to the rest of the function, and its height.
-    pub fn marginal_costs(&mut self, class: Id) -> SmallVec<[(Choice, u32, u32); 8]> {
-        self.begin_trial(class);
+    /// The cheapest form of the class on trial. `is_exact` counts each shared value once; else a tree cost will do.
+    fn cheapest(&mut self, class: Id, is_exact: bool) -> (Choice, u32) {
         let current = self.choice(class);
-        let mut costs = SmallVec::new();
+        let mut best = (INFINITE, false, self.state(class).height, current);
         for choice in [current].into_iter().chain(self.choices(class).filter(|choice| *choice != current)) {
-            let (estimate, height) = if choice == current || self.is_possible(choice) {
-                self.estimate_choice(class, choice, 0)
-            } else {
-                (INFINITE, 0)
-            };
-            costs.push((
-                choice,
-                if estimate < INFINITE || choice == current { self.exact_cost(class, choice) } else { INFINITE },
-                height,
-            ));
+            if choice == current || self.is_possible(choice) {
+                let (estimate, height) = self.estimate_choice(class, choice, 0);
+                let cost = if is_exact && (estimate < INFINITE || choice == current) {
+                    self.exact_cost(class, choice)
+                } else {
+                    estimate
+                };
+                let is_demoted = !self.breaks_ties && choice != current;
+                if cost < INFINITE && (cost, is_demoted, height) < (best.0, best.1, best.2) {
+                    best = (cost, is_demoted, height, choice);
+                }
+            }
         }
-        self.end_trial();
-        costs
+        (best.3, best.2)
     }
 
     fn switch(&mut self, class: Id, choice: Choice) {
@@ -326,40 +351,61 @@ impl<'g> Extractor<'g> {
         }
     }
 
-    /// A pass that also makes the changes that pay only together, and then one that undoes those that did not.
-    pub fn optimize(&mut self) {
-        self.is_hopeful = true;
-        self.improve();
-        self.is_hopeful = false;
-        self.improve();
+    fn is_open(&self, class: Id) -> bool {
+        self.graph.has_alternatives(class)
+            && self.is_live(class)
+            && self.choices(class).any(|choice| choice != self.choice(class) && self.is_possible(choice))
+    }
+
+    /// Ends a trial with its outcome, and says whether that is a change.
+    fn settle(&mut self, class: Id, (choice, height): (Choice, u32)) -> bool {
+        self.end_trial();
+        self.state_mut(class).height = height;
+        let is_change = choice != self.choice(class);
+        if is_change {
+            self.switch(class, choice);
+        }
+        is_change
+    }
+
+    fn reconsider(&mut self, class: Id) -> bool {
+        self.begin_trial(class);
+        let best = self.cheapest(class, true);
+        self.settle(class, best)
     }
 
     /// One pass over the live classes, operands first. Says whether any choice changed.
     pub fn improve(&mut self) -> bool {
-        let mut has_changed = false;
+        (0..self.graph.size() as u32)
+            .map(id)
+            .fold(false, |changed, class| self.is_open(class) && self.reconsider(class) || changed)
+    }
+
+    /// A pass that also makes the changes that pay only together. Those that did not are then undone.
+    pub fn optimize(&mut self) {
+        let mut doubtful: Vec<Id> = Vec::new();
         for class in (0..self.graph.size() as u32).map(id) {
-            if !self.is_live(class) {
+            if !self.is_open(class) {
                 continue;
             }
-            if self.graph.has_alternatives(class) {
-                let costs = self.marginal_costs(class);
-                let best = costs.iter().filter(|(_, cost, _)| *cost < INFINITE).min_by_key(|(choice, cost, height)| {
-                    (*cost, !self.breaks_ties && *choice != self.choice(class), *height)
-                });
-                if let Some(&(choice, _, height)) = best {
-                    self.state_mut(class).height = height;
-                    if choice != self.choice(class) {
-                        self.switch(class, choice);
-                        has_changed = true;
-                    }
+            self.begin_trial(class);
+            self.is_hopeful = true;
+            let (current, mut best) = (self.choice(class), self.cheapest(class, self.graph.ty(class).is_vector()));
+            self.is_hopeful = false;
+            if best.0 != current {
+                match self.exact_cost(class, best.0) {
+                    INFINITE => best = self.cheapest(class, true),
+                    cost if cost > self.exact_cost(class, current) => doubtful.push(class),
+                    _ => {}
                 }
-            } else {
-                let (cost, inputs) = self.cover(class, self.choice(class));
-                self.state_mut(class).height =
-                    inputs.iter().map(|input| self.state(*input).height).max().unwrap_or(0) + u32::from(cost > 0);
+            }
+            self.settle(class, best);
+        }
+        for class in doubtful {
+            if self.is_live(class) {
+                self.reconsider(class);
             }
         }
-        has_changed
     }
 
     /// For each class that the function needs, its node, or the node that an edge leads to.
@@ -385,7 +431,8 @@ impl<'g> Extractor<'g> {
             if nodes[1..].iter().all(|inner| forms[index(inner)] == Form::Dead) {
                 nodes[1..].iter().for_each(|inner| forms[index(inner)] = Form::Node(inner.1));
             } else {
-                private.insert(nodes[0].1, nodes[1..].iter().map(|(class, node)| (graph.find(*class), *node)).collect());
+                private
+                    .insert(nodes[0].1, nodes[1..].iter().map(|(class, node)| (graph.find(*class), *node)).collect());
             }
         }
         Selection(forms, private)

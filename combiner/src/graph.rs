@@ -45,6 +45,8 @@ pub(crate) struct Entry {
     pub price: Price,
     /// The input has this instruction.
     pub is_input: bool,
+    /// The longest path of instructions below it.
+    pub height: u32,
     /// The next node of its class, round a ring.
     next: Id,
 
@@ -280,7 +282,7 @@ impl<'t> Graph<'t> {
 
     /// Adds a node that is wanted at `home`, and says whether it is new.
     #[inline]
-    pub(crate) fn add(&mut self, node: Node, facts: Facts, home: Home, usage: Usage) -> (Id, bool) {
+    pub(crate) fn add(&mut self, node: Node, facts: impl FnOnce() -> Facts, home: Home, usage: Usage) -> (Id, bool) {
         let id = self.egraph.add_uncanonical(node);
         if usize::from(id) < self.entries.len() {
             if node.scope == SHARED && !self.cfg.dominates(self.class(id).home.block, home.block) {
@@ -294,10 +296,12 @@ impl<'t> Graph<'t> {
                 (id, false)
             };
         }
+        let facts = facts();
         let is_wide_splat = node.op == Op::BuildVector && facts.value(node.ty.bits()).is_some();
         self.entries.push(Entry {
             price: Price::FREE,
             is_input: false,
+            height: self.operands(&node).iter().map(|operand| self.entry(*operand).height).max().unwrap_or(0),
             next: id,
             facts,
             home,
@@ -308,7 +312,10 @@ impl<'t> Graph<'t> {
             links: END,
             forward: id,
         });
-        self.entry_mut(id).price = self.price_of(&node, usage);
+        let price = self.price_of(&node, usage);
+        let entry = self.entry_mut(id);
+        entry.price = price;
+        entry.height += u32::from(!matches!(price, Price::Is { cost: 0, .. }));
         (id, true)
     }
 
@@ -328,20 +335,28 @@ impl<'t> Graph<'t> {
     #[inline]
     pub(crate) fn facts_of(&self, node: &Node) -> Facts {
         let known = |operand: &Id| Known { ty: self.ty(*operand), facts: self.facts(*operand) };
-        let mut operands: SmallVec<[Known; 4]> = self.operands(node).iter().map(known).collect();
+        let values = self.operands(node);
         if node.op == Op::Shuffle {
-            let (mask, lanes) = (self.mask(node), operands[0].ty.lanes() as i32);
-            let mut starts = [0, lanes].into_iter();
-            operands.retain(|_| {
-                starts.next().is_some_and(|start| mask.iter().any(|lane| (start..start + lanes).contains(lane)))
-            });
-            let facts = facts::transfer(node.op, node.flags(), node.ty, &operands);
+            let (mask, lanes) = (self.mask(node), self.ty(values[0]).lanes() as i32);
+            let is_read = |(_, start): &(&Id, i32)| mask.iter().any(|lane| (*start..start + lanes).contains(lane));
+            let read: SmallVec<[Known; 2]> =
+                values.iter().zip([0, lanes]).filter(is_read).map(|(source, _)| known(source)).collect();
+            let facts = facts::transfer(node.op, node.flags(), node.ty, &read);
             return Facts { no_poison: facts.no_poison && mask.iter().all(|lane| *lane >= 0), ..facts };
+        } else if values.len() > 4 {
+            return facts::transfer(
+                node.op,
+                node.flags(),
+                node.ty,
+                &values.iter().map(known).collect::<SmallVec<[Known; 16]>>(),
+            );
         }
-        if node.list_range().is_none() {
-            operands.extend((0..node.op.signature().immediates.into()).map(|index| Known::immediate(node.imm(index))));
+        let count = values.len() + usize::from(node.op.signature().immediates);
+        let mut operands = [Known::immediate(0); 4];
+        for (index, operand) in operands.iter_mut().enumerate().take(count) {
+            *operand = values.get(index).map_or_else(|| Known::immediate(word(node.args[index])), known);
         }
-        facts::transfer(node.op, node.flags(), node.ty, &operands)
+        facts::transfer(node.op, node.flags(), node.ty, &operands[..count])
     }
 
     pub(crate) fn add_link(&mut self, class: Id, link: Link) {

@@ -34,6 +34,7 @@ struct Placer<'p> {
 }
 
 /// Rewrites the function, and says whether it changed. Constants that nothing uses are left for dead-code removal.
+#[inline(never)]
 pub(crate) fn place(
     function: &mut Function,
     graph: &Graph<'_>,
@@ -48,7 +49,8 @@ pub(crate) fn place(
         graph,
         cfg,
         values,
-        forms: selection.0, private: selection.1,
+        forms: selection.0,
+        private: selection.1,
         held: vec![None; graph.size()],
         renamed,
         pieces: HashMap::new(),
@@ -101,7 +103,14 @@ impl Placer<'_> {
             return Ok(());
         }
         (self.origin, self.offset) = (self.function.origin(&inst), inst.offset());
-        let defs: SmallVec<[VReg; 2]> = inst.defs().collect();
+        if inst.results().len() == 1 {
+            if self.keeps_its_node(def, &inst) {
+                return self.keep(inst, &[true]);
+            }
+            self.has_changed |= self.rebuild(def)?;
+            return Ok(());
+        }
+        let defs: SmallVec<[VReg; 4]> = inst.defs().collect();
         let stays: SmallVec<[bool; 4]> = defs.iter().map(|def| self.keeps_its_node(*def, &inst)).collect();
         if stays.contains(&true) {
             self.keep(inst, &stays)?;
@@ -236,7 +245,9 @@ impl Placer<'_> {
             for member in [node].into_iter().chain(inner.iter().map(|(_, member)| *member)) {
                 let operands = graph.operands(graph.node(member)).iter().rev().map(|operand| graph.find(*operand));
                 let outside = operands.filter(|operand| inner.iter().all(|(class, _)| class != operand));
-                pending.extend(outside.map(|operand| self.chosen(operand)).filter(|operand| self.available(*operand).is_none()));
+                pending.extend(
+                    outside.map(|operand| self.chosen(operand)).filter(|operand| self.available(*operand).is_none()),
+                );
             }
             if pending.len() == before {
                 let reg = self.emit_tile(node, &inner, name.filter(|_| class == root))?;
@@ -248,7 +259,8 @@ impl Placer<'_> {
     /// Emits a node whose operands are there, but for the `inner` ones.
     fn emit_tile(&mut self, id: Id, inner: &[(Id, Id)], name: Option<VReg>) -> Result<VReg, Error> {
         let (graph, node) = (self.graph, self.graph.node(id));
-        let is_taken_as_legal = graph.price(id) == Price::Illegal && (graph.entry(id).is_input || graph.operands(node).is_empty());
+        let is_taken_as_legal =
+            graph.price(id) == Price::Illegal && (graph.entry(id).is_input || graph.operands(node).is_empty());
         if !graph.price(id).is_selectable() && !is_taken_as_legal {
             let message = format!("llc cannot select {} of {}, and no enabled rule lowers it", node.op, node.ty);
             return Err(Error::new(self.offset, message));

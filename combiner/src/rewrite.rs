@@ -103,7 +103,7 @@ impl<'a> Rewriter<'a> {
         let is_float = is_float && ty.is_scalar() && matches!(ty.bits(), 16 | 32 | 64 | 128);
         let node = Node::constant(if is_float { Op::FConstant } else { Op::Constant }, ty, bits);
         let lane = |index: u32| Facts::exactly(bits >> (index * ty.bits()) & ty.mask(), ty.bits());
-        let facts = (1..ty.lanes()).fold(lane(0), |facts, index| facts.either(lane(index)));
+        let facts = || (1..ty.lanes()).fold(lane(0), |facts, index| facts.either(lane(index)));
         self.graph.add(node, facts, Home::default(), Usage::VALUE).0
     }
 
@@ -118,7 +118,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn undef(&mut self, ty: Llt) -> Id {
-        self.graph.add(Node::new(Op::Undef, ty, &[], &[]), Facts::PLAIN, Home::default(), Usage::VALUE).0
+        self.graph.add(Node::new(Op::Undef, ty, &[], &[]), || Facts::PLAIN, Home::default(), Usage::VALUE).0
     }
 
     /// A constant lane index, or other amount, for `op`.
@@ -155,7 +155,7 @@ impl<'a> Rewriter<'a> {
         if let Some((constant, _)) = folded.filter(|_| self.steps.is_none()) {
             return constant;
         }
-        let (id, is_new) = self.graph.add(node, facts, self.home, usage);
+        let (id, is_new) = self.graph.add(node, || facts, self.home, usage);
         match folded {
             Some((constant, procedure)) => self.replace(id, constant, self.log.book.reason(procedure), false),
             None if is_new => self.rewrite(id, true),

@@ -178,7 +178,7 @@ impl Start {
     pub fn new(graph: &Graph<'_>, extractor: &Extractor<'_>) -> Start {
         let mut choices = Vec::new();
         let live = ids(graph).filter(|class| extractor.is_live(*class));
-        for class in postorder(graph, live, |class| extractor.cover(class, extractor.choice(class)).1).0 {
+        for class in postorder(graph, live, |class| extractor.cover(class, extractor.choice(class)).1.collect()).0 {
             let choice = extractor.choice(class);
             if let Choice::Link(link) = choice
                 && let Link::Tile { nodes, .. } = graph.link(link)

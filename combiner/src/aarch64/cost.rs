@@ -153,3 +153,8 @@ fn target_opcode(graph: &Graph<'_>, node: &Node) -> Price {
         _ => SINGLE,
     }
 }
+
+/// Whether each of the accesses that an address serves takes this offset.
+pub(crate) fn is_folded_offset(offset: i64, usage: Usage) -> bool {
+    usage.access_sizes().all(|bytes| super::immediates::is_offset(offset.into(), bytes))
+}

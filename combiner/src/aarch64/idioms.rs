@@ -74,11 +74,17 @@ fn lane_bit(graph: &Graph<'_>, class: Id) -> Option<(Id, u32)> {
 /// The legalizer packs a vector of booleans one lane at a time. A mask of weights and one sum do the same.
 pub(super) fn bit_mask(rewriter: &mut Rewriter<'_>, node: &Node) -> Option<Id> {
     let graph = &rewriter.graph;
-    let shifted = |class: Id| graph.with_op(class, Op::Shl).and_then(|shl| Some((lane_bit(graph, shl.arg(0))?, graph.splat(shl.arg(1))?)));
+    let shifted = |class: Id| {
+        graph.with_op(class, Op::Shl).and_then(|shl| Some((lane_bit(graph, shl.arg(0))?, graph.splat(shl.arg(1))?)))
+    };
     let (mut rest, mut whole, mut expected) = (*node, None, None);
     loop {
-        let (other, ((vector, lane), amount)) = (0..2).find_map(|side| Some((rest.arg(1 - side), shifted(rest.arg(side))?)))?;
-        if *whole.get_or_insert(vector) != vector || lane != expected.unwrap_or(graph.ty(vector).lanes() - 1) || amount != lane.into() {
+        let (other, ((vector, lane), amount)) =
+            (0..2).find_map(|side| Some((rest.arg(1 - side), shifted(rest.arg(side))?)))?;
+        if *whole.get_or_insert(vector) != vector
+            || lane != expected.unwrap_or(graph.ty(vector).lanes() - 1)
+            || amount != lane.into()
+        {
             return None;
         } else if lane == 1 {
             (lane_bit(graph, other)? == (vector, 0)).then_some(())?;
@@ -88,7 +94,10 @@ pub(super) fn bit_mask(rewriter: &mut Rewriter<'_>, node: &Node) -> Option<Id> {
     }
     let (vector, ty) = (whole?, graph.ty(whole?));
     let weights = (0..ty.lanes()).fold(0, |packed, lane| packed | 1 << (lane % 8) << (lane * ty.bits()));
-    let operands = [rewriter.insert(Node::new(Op::SextInReg, ty, &[vector], &[1]), Usage::VALUE), rewriter.constant(ty, weights, false)];
+    let operands = [
+        rewriter.insert(Node::new(Op::SextInReg, ty, &[vector], &[1]), Usage::VALUE),
+        rewriter.constant(ty, weights, false),
+    ];
     let mut bits = rewriter.op(Op::And, ty, &operands);
     if ty.lanes() == 16 {
         let interleave: SmallVec<[i32; 16]> = (0..16).map(|lane| lane / 2 + lane % 2 * 8).collect();

@@ -11,7 +11,7 @@ mod sequence;
 mod trace;
 mod vectorize;
 
-pub(crate) use cost::price;
+pub(crate) use cost::{is_folded_offset, price};
 pub(crate) use immediates::hint;
 pub(crate) use planner::{PROCEDURES, plan};
 

@@ -41,7 +41,9 @@ pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
             rewriter.offer(id, VARIABLE_LANE, |rewriter| variable_lane(rewriter, &node));
         }
         Op::Or if node.ty == Llt::S32 => rewriter.propose(id, BIT_MASK, |rewriter| bit_mask(rewriter, &node)),
-        Op::Merge if node.ty == Llt::S128 => rewriter.propose(id, REVECTORIZE, |rewriter| vectorize::rebuild(rewriter, &node)),
+        Op::Merge if node.ty == Llt::S128 => {
+            rewriter.propose(id, REVECTORIZE, |rewriter| vectorize::rebuild(rewriter, &node))
+        }
         _ if is_neon(node.ty) => vector(rewriter, id, &node),
         _ => {}
     }
@@ -53,7 +55,11 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
             return rewriter.offer(id, VARIABLE_LANE, |rewriter| variable_lane(rewriter, node));
         }
         // The last insert of a chain plans it all.
-        Op::InsertElt if rewriter.graph.class(id).usage == Usage::FILLED && rewriter.graph.price(id).is_selectable() => return,
+        Op::InsertElt
+            if rewriter.graph.class(id).usage == Usage::FILLED && rewriter.graph.price(id).is_selectable() =>
+        {
+            return;
+        }
         Op::SextInReg if let Some(trace) = Trace::of_masks(rewriter, node) => {
             return rewriter.offer(id, LANE_MASKS, |rewriter| build(rewriter, &trace, node.ty));
         }
@@ -64,7 +70,8 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
         _ => {}
     }
     // On its own, any other instruction that llc selects is as short as its plan would be.
-    let needs_plan = !rewriter.graph.price(id).is_selectable() || matches!(node.op, Op::BuildVector | Op::InsertElt | Op::Bitcast);
+    let needs_plan =
+        !rewriter.graph.price(id).is_selectable() || matches!(node.op, Op::BuildVector | Op::InsertElt | Op::Bitcast);
     let mut last: Option<Trace> = None;
     for depth in [Depth::Operands, Depth::Unshared, Depth::All] {
         let Some(trace) = Trace::new(rewriter, node, depth) else {
@@ -73,7 +80,8 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
             }
             continue;
         };
-        let is_new = last.as_ref().is_none_or(|last| (last.problem.map, &last.sources) != (trace.problem.map, &trace.sources));
+        let is_new =
+            last.as_ref().is_none_or(|last| (last.problem.map, &last.sources) != (trace.problem.map, &trace.sources));
         if is_new && (needs_plan || trace.went_through) {
             rewriter.offer(id, PLAN_LANES, |rewriter| build(rewriter, &trace, node.ty));
         }

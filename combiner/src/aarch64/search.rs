@@ -239,7 +239,9 @@ impl Problem {
                 && let Some((right_cost, right)) = self.best(&right, budget - left_cost, below)
             {
                 let copies = u32::from(left.overwrites() & right_inputs != 0 || right.overwrites() & left_inputs != 0);
-                best.offer(STEP * (1 + copies) + left_cost + right_cost, || Plan::Permute(index as u8, vec![left, right]));
+                best.offer(STEP * (1 + copies) + left_cost + right_cost, || {
+                    Plan::Permute(index as u8, vec![left, right])
+                });
             }
         }
     }

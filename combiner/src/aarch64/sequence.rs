@@ -100,7 +100,9 @@ impl Builder<'_, '_> {
                 let class = self.trace.sources[*input as usize];
                 let width = (self.ty(class).size() / 8) as u8;
                 match self.scalar(*input, width) {
-                    Some(scalar) if width == 8 && self.rewriter.graph.leaf_kind(class).op != Some(Op::Load) => self.rewriter.cast(scalar, shape(8, 4)),
+                    Some(scalar) if width == 8 && self.rewriter.graph.leaf_kind(class).op != Some(Op::Load) => {
+                        self.rewriter.cast(scalar, shape(8, 4))
+                    }
                     Some(scalar) => {
                         let empty = self.rewriter.undef(shape(size.max(2 * width), width));
                         self.insert(empty, scalar, 0)
@@ -228,4 +230,3 @@ impl Builder<'_, '_> {
         vector
     }
 }
-

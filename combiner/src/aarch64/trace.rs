@@ -55,8 +55,16 @@ fn is_transparent(graph: &Graph<'_>, node: &Node) -> bool {
 
 impl Trace {
     fn empty(rewriter: &Rewriter<'_>, depth: Depth) -> Trace {
-        let problem = Problem { map: [ANY; 16], inputs: SmallVec::new(), constants: [0; 16], in_loop: rewriter.loop_depth > 0 };
-        Trace { problem, sources: SmallVec::new(), has_undefined: false, could_go_on: false, went_through: false, depth }
+        let problem =
+            Problem { map: [ANY; 16], inputs: SmallVec::new(), constants: [0; 16], in_loop: rewriter.loop_depth > 0 };
+        Trace {
+            problem,
+            sources: SmallVec::new(),
+            has_undefined: false,
+            could_go_on: false,
+            went_through: false,
+            depth,
+        }
     }
 
     pub fn new(rewriter: &Rewriter<'_>, node: &Node, depth: Depth) -> Option<Trace> {
@@ -72,11 +80,20 @@ impl Trace {
         let (mut trace, width) = (Trace::empty(rewriter, Depth::All), node.ty.bits() as usize / 8);
         let (graph, operand) = (&rewriter.graph, Some(node.arg(0)).filter(|_| node.imm(0) <= 8)?);
         for at in (0..node.ty.size() as usize / 8).step_by(width) {
-            trace.follow(rewriter, graph.node(operand), Some(operand), Run { at, count: 1, low: 8 * at as u32, steps: 0 })?;
+            trace.follow(
+                rewriter,
+                graph.node(operand),
+                Some(operand),
+                Run { at, count: 1, low: 8 * at as u32, steps: 0 },
+            )?;
             let Problem { map, constants, .. } = &mut trace.problem;
             let (code, is_set) = (map[at], constants[at] >> (node.imm(0) - 1) & 1 != 0);
             let mask_width = match trace.sources.get(source_of(code) as usize) {
-                Some(source) => Some(graph.ty(*source).bits()).filter(|bits| u32::from(graph.facts(*source).sign_bits) == *bits)? as usize / 8,
+                Some(source) => {
+                    Some(graph.ty(*source).bits()).filter(|bits| u32::from(graph.facts(*source).sign_bits) == *bits)?
+                        as usize
+                        / 8
+                }
                 None => 0,
             };
             for offset in 0..width {
@@ -96,11 +113,20 @@ impl Trace {
     /// Fills in one run of the map. `class` is that of `node`, unless that is the root.
     fn follow(&mut self, rewriter: &Rewriter<'_>, node: &Node, class: Option<Id>, run: Run) -> Option<()> {
         let (graph, Run { at, count, low, steps }) = (&rewriter.graph, run);
-        let mut source = if steps < MAX_STEPS && is_transparent(graph, node) { graph.source(node, low, 8 * count as u32) } else { Source::Here };
-        let is_work = is_neon(node.ty) && !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr);
+        let mut source = if steps < MAX_STEPS && is_transparent(graph, node) {
+            graph.source(node, low, 8 * count as u32)
+        } else {
+            Source::Here
+        };
+        let is_work = is_neon(node.ty)
+            && !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr);
         if let Some(class) = class.filter(|_| is_work && source != Source::Here) {
-            let is_part_of_root = graph.class(class).usage == Usage::FILLED || node.op == Op::Piece || (node.op == Op::Concat && graph.is_undef(node.arg(1)));
-            if !is_part_of_root && (self.depth == Depth::Operands || self.depth == Depth::Unshared && graph.outlives_cursor(class)) {
+            let is_part_of_root = graph.class(class).usage == Usage::FILLED
+                || node.op == Op::Piece
+                || (node.op == Op::Concat && graph.is_undef(node.arg(1)));
+            if !is_part_of_root
+                && (self.depth == Depth::Operands || self.depth == Depth::Unshared && graph.outlives_cursor(class))
+            {
                 (source, self.could_go_on) = (Source::Here, true);
             }
             self.went_through |= !matches!(source, Source::Here | Source::Mixed);
@@ -112,10 +138,16 @@ impl Trace {
             Source::Mixed if count > 1 => {
                 let (map, sources, half) = (self.problem.map, self.sources.len(), count / 2);
                 let halves = [0, half].into_iter().try_for_each(|offset| {
-                    self.follow(rewriter, node, class, Run { at: at + offset, count: half, low: low + 8 * offset as u32, steps })
+                    self.follow(
+                        rewriter,
+                        node,
+                        class,
+                        Run { at: at + offset, count: half, low: low + 8 * offset as u32, steps },
+                    )
                 });
                 // If the instruction is needed for one part, it may as well give the whole run.
-                let is_needed = |code: &u8| class.is_some() && self.sources.get(source_of(*code) as usize) == class.as_ref();
+                let is_needed =
+                    |code: &u8| class.is_some() && self.sources.get(source_of(*code) as usize) == class.as_ref();
                 if !self.problem.map[at..at + count].iter().any(is_needed) {
                     return halves;
                 }
@@ -157,7 +189,11 @@ impl Trace {
             in_gpr,
             is_scalar: !is_neon(ty) && ty.size() < 128,
             is_needed_later: !in_gpr && graph.outlives_cursor(class),
-            register: leaf.register.filter(|_| !in_gpr).zip(rewriter.destination).map(|((_, number), wanted)| number == wanted),
+            register: leaf
+                .register
+                .filter(|_| !in_gpr)
+                .zip(rewriter.destination)
+                .map(|((_, number), wanted)| number == wanted),
         });
         self.sources.push(class);
         Some(self.sources.len() as u8 - 1)

@@ -28,8 +28,10 @@ pub(super) fn rebuild(rewriter: &mut Rewriter<'_>, node: &Node) -> Option<Id> {
     let graph = &rewriter.graph;
     let operands = graph.operands(node);
     let ty = Llt::vector(operands.len() as u32, graph.ty(operands[0]).bits());
-    let lanes: Lanes = operands.iter().map(|operand| Some(*operand).filter(|operand| !graph.is_undef(*operand))).collect();
-    let tree = Tree::of(graph, lanes, ty.bits(), 0).filter(|tree| !matches!(tree, Tree::Gathered(_)) || node.op == Op::Merge)?;
+    let lanes: Lanes =
+        operands.iter().map(|operand| Some(*operand).filter(|operand| !graph.is_undef(*operand))).collect();
+    let tree = Tree::of(graph, lanes, ty.bits(), 0)
+        .filter(|tree| !matches!(tree, Tree::Gathered(_)) || node.op == Op::Merge)?;
     let has_undefined = operands.iter().any(|operand| graph.is_undef(*operand));
     let vector = tree.build(rewriter, ty);
     let vector = if has_undefined { rewriter.frozen(vector) } else { vector };
@@ -67,15 +69,24 @@ impl Tree {
                 && (node.op != Op::SextInReg || node.imm(0) == first.imm(0))
                 && (!matches!(node.op, Op::ZExt | Op::SExt) || graph.ty(node.arg(0)) == graph.ty(first.arg(0)))
         };
-        if depth == MAX_DEPTH || first.is_leaf() || !first.ty.is_scalar() || first.ty.bits() < bits || !lanes.iter().flatten().all(is_alike) {
+        if depth == MAX_DEPTH
+            || first.is_leaf()
+            || !first.ty.is_scalar()
+            || first.ty.bits() < bits
+            || !lanes.iter().flatten().all(is_alike)
+        {
             return None;
         }
-        let operand = |index: usize| -> Lanes { lanes.iter().map(|lane| lane.map(|lane| graph.find(graph.node(lane).arg(index)))).collect() };
+        let operand = |index: usize| -> Lanes {
+            lanes.iter().map(|lane| lane.map(|lane| graph.find(graph.node(lane).arg(index)))).collect()
+        };
         let below = |index: usize| Tree::of(graph, operand(index), bits, depth + 1);
         Some(match first.op {
             Op::ZExt | Op::SExt => {
                 let from = graph.ty(first.arg(0)).bits();
-                let narrow = Some(operand(0)).filter(|narrow| from >= 8 && from.is_power_of_two() && narrow.iter().flatten().all(|lane| is_lane(graph, *lane)));
+                let narrow = Some(operand(0)).filter(|narrow| {
+                    from >= 8 && from.is_power_of_two() && narrow.iter().flatten().all(|lane| is_lane(graph, *lane))
+                });
                 Tree::Extended(first.op, from, narrow?)
             }
             Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor => Tree::Operation(first, vec![below(0)?, below(1)?]),
