@@ -63,6 +63,10 @@ impl Selector<'_> {
         let index = |operand: usize| usize::try_from(values.constant(inst.reg(operand))?).ok();
         let bytes: Vec<Byte> = match inst.op() {
             Op::BuildVector | Op::Concat | Op::Merge | Op::Unmerge | Op::PtrToInt | Op::IntToPtr => all(),
+            // Each user of a map may fill its free bytes differently.
+            Op::Freeze if self.constant_bytes(inst.reg(0)).is_some() => {
+                all().into_iter().map(|byte| if byte == Byte::Any { Byte::Constant(0) } else { byte }).collect()
+            }
             Op::BuildVectorTrunc | Op::Trunc | Op::AnyExt | Op::ZExt => {
                 let fill = if inst.op() == Op::ZExt { Byte::Constant(0) } else { Byte::Any };
                 all().chunks(source_lane()).flat_map(|bytes| resized(bytes, fill)).collect()

@@ -60,7 +60,7 @@ impl Phase {
             }
             (_, Op::Ctpop) => true,
             (_, Op::Merge | Op::Unmerge | Op::Extract | Op::Insert) => types.any(|ty| ty.is_vector() || ty.size() > 64),
-            (_, Op::Copy | Op::Phi | Op::Undef | Op::Freeze | Op::FoldBarrier | Op::Bitcast) => false,
+            (_, Op::Copy | Op::Phi | Op::Undef | Op::FoldBarrier | Op::Bitcast) => false,
             (_, Op::AssertSext | Op::AssertZext | Op::AssertAlign) => false,
             (_, op) if op.is(Traits::LOAD | Traits::STORE) => false,
             (_, Op::Unknown) if !function.name_of(inst).starts_with("G_") => false,
@@ -160,7 +160,7 @@ impl<'a> Selector<'a> {
         if matches!(name, Some("sme.ldr" | "sme.str")) {
             return Ok(self.za_access(inst));
         } else if !has_sve(self.target) && !matches!(name, Some("sme.zero" | "sme.in.streaming.mode")) {
-            return Ok(None);
+            return Ok((inst.op() == Op::Freeze && self.phase == Phase::Fixed).then(|| self.emit.out.push(inst.clone())));
         }
         let is_done = match self.phase {
             Phase::Scalable => self.transfer(inst).or_else(|| self.memory(inst)),

@@ -1,0 +1,73 @@
+//! SME: code that went through gmir runs under qemu, where NEON traps in streaming mode, at three vector lengths.
+
+#[path = "../support/mod.rs"]
+mod support;
+mod vectors;
+
+use pretty_assertions::assert_eq;
+use support::{LLC, execute, resume, run};
+
+const RUNTIME: (&str, &str) = ("runtime.s", include_str!("runtime.s"));
+const LENGTHS: [u32; 3] = [16, 64, 256];
+
+/// Outside streaming mode, vectors have a length that ZA's rows never do.
+fn cpu(bytes: u32) -> String {
+    format!("max,sme=on,sme_fa64=off,sve-default-vector-length=48,sme-default-vector-length={bytes}")
+}
+
+fn ir_of(file: &str) -> String {
+    let flags = "-O2 -march=armv8-a+sme+sme-f64f64+sme-i16i64 -fno-unwind-tables -fno-asynchronous-unwind-tables";
+    run(&format!("clang-22 --target=aarch64-linux-gnu {flags} -S -emit-llvm tests/sme/{file} -o -"), "").ok()
+}
+
+/// Assembly, with no function left to llc. GlobalISel translates SME functions only without their attributes.
+fn compile(ir: &str) -> String {
+    let prepared = run(&format!("{LLC} -stop-before=irtranslator -o -"), ir).ok().replace("\"aarch64_", "\"hidden.");
+    let translate = "-aarch64-enable-gisel-sve -start-before=irtranslator -stop-after=irtranslator -x mir -o -";
+    let mir = run(&format!("{LLC} {translate}"), &prepared).ok().replace("\"hidden.", "\"aarch64_");
+    let combined = run("gmir combine", &mir);
+    assert_eq!(combined.stderr, "");
+    resume(&combined.ok(), "")
+}
+
+/// Each function of the module is a case for driver.c, and must do as it does when SelectionDAG compiles it.
+fn assert_cases_agree(ir: &str, lengths: &[u32]) {
+    let names = ir.lines().filter_map(|line| line.strip_prefix("define ")?.split(['@', '(']).nth(1));
+    let cases: Vec<String> = names.map(|name| format!("CASE({name})")).collect();
+    let driver = format!("#define CASES {}\n{}", cases.join(" "), include_str!("driver.c"));
+    let driver = run("clang-22 --target=aarch64-linux-gnu -march=armv8-a+sme -O2 -fno-unwind-tables -fno-asynchronous-unwind-tables -S -x c - -o -", &driver).ok();
+    let (ours, theirs) = (compile(ir), run("llc-22 -O2 -o -", ir).ok());
+    for &bytes in lengths {
+        let print = |code: &str| execute(&[("driver.s", &driver), ("cases.s", &with_sme(code)), RUNTIME], &cpu(bytes));
+        let (found, wanted) = (print(&ours), print(&theirs).ok());
+        let differing: Vec<&str> = wanted.lines().zip(found.stdout.lines()).filter(|(a, b)| a != b).map(|(a, _)| a).collect();
+        assert_eq!(differing, [""; 0], "at {bytes} bytes");
+        assert_eq!(found.stdout.lines().count(), cases.len(), "it stopped after {:?}", found.stdout.lines().last());
+    }
+}
+
+fn with_sme(code: &str) -> String {
+    format!(".arch armv9-a+sme+sme-f64f64+sme-i16i64\n{code}")
+}
+
+#[test]
+#[ignore = "needs LLVM and qemu"]
+fn intrinsics_agree_with_selection_dag() {
+    assert_cases_agree(&ir_of("intrinsics.c"), &LENGTHS);
+}
+
+#[test]
+#[ignore = "needs LLVM and qemu"]
+fn fixed_vectors_and_scalars_agree_with_selection_dag() {
+    assert_cases_agree(&vectors::module(1, r#""aarch64_pstate_sm_enabled" "target-features"="+sme""#), &LENGTHS);
+}
+
+#[test]
+#[ignore = "needs LLVM and qemu"]
+fn kernels_vnums_and_calls_compute_what_plain_c_does() {
+    let (kernels, main) = (compile(&ir_of("kernels.c")), run("llc-22 -O2 -o -", &ir_of("kernels_main.c")).ok());
+    for bytes in LENGTHS {
+        let sources = [("kernels.s", &*with_sme(&kernels)), ("main.s", &with_sme(&main)), RUNTIME];
+        assert_eq!(execute(&sources, &cpu(bytes)).ok(), format!("{bytes}\n"));
+    }
+}
