@@ -1,5 +1,6 @@
 //! SME: code that went through gmir runs under qemu, where NEON traps in streaming mode, at three vector lengths.
 
+mod refusals;
 #[path = "../support/mod.rs"]
 mod support;
 mod vectors;
