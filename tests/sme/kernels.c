@@ -60,6 +60,11 @@ CALLS(from_locally_streaming, __arm_locally_streaming, )
 CALLS(from_both, __arm_locally_streaming, COMPATIBLE)
 float from_compatible(float x) COMPATIBLE { return streaming_callee(normal_scalar(x), 0.0) + x; }
 float through_pointer(float (*callee)(float, double) STREAMING, float x) { return callee(x, 2.0) + x; }
+float with_repeated_vectors(Floats v) { return streaming_sum(v, v, (Floats){})[1]; }
+__arm_locally_streaming float with_vector_across_call(const Floats *p) {
+  Floats v = *p * *p;
+  return (v + normal_scalar(v[1]))[2];
+}
 float in_tail_position(float x) STREAMING { return normal_scalar(x); }
 int mode(void) COMPATIBLE { return __arm_in_streaming_mode(); }
 void fill(char *to, int byte, uint64_t count) STREAMING { __builtin_memset(to, byte, count); }

@@ -13,6 +13,7 @@ void ROWS(store_one_row) COMPATIBLE ZA, ROWS(load_rows) ZA, ROWS(store_expanded_
 float from_normal(float, Floats), from_streaming(float, Floats) STREAMING, from_locally_streaming(float, Floats);
 float from_both(float, Floats) COMPATIBLE, from_compatible(float) COMPATIBLE, in_tail_position(float) STREAMING;
 float through_pointer(float (*)(float, double) STREAMING, float);
+float with_repeated_vectors(Floats), with_vector_across_call(const Floats *);
 int mode(void) COMPATIBLE;
 void fill(char *, int, uint64_t) STREAMING;
 
@@ -26,6 +27,7 @@ static char memory[200 * 256], *const middle = memory + 100 * 256;
 APART Floats normal_callee(float x, Floats v) { EXPECT_MODE(0) return v * x; }
 APART float normal_scalar(float x) { EXPECT_MODE(0) return x * 3; }
 APART float streaming_callee(float x, double y) STREAMING { EXPECT_MODE(1) return x + y + 1; }
+APART Floats streaming_sum(Floats a, Floats b, Floats c) STREAMING { EXPECT_MODE(1) return a + b + c; }
 APART float compatible_callee(float x) COMPATIBLE { return x * 100; }
 APART __arm_new("za") void clobber_za(void) { svzero_za(); }
 APART static float either_while_streaming(Floats v) STREAMING { return from_both(2, v) + from_compatible(2) + mode(); }
@@ -34,6 +36,7 @@ static void check_modes(void) {
   Floats v = {5, 6, 7, 8};
   assert(from_normal(2, v) == 218 && from_streaming(2, v) == 218 && from_locally_streaming(2, v) == 218);
   assert(from_both(2, v) == 218 && from_compatible(2) == 9 && mode() == 0 && either_while_streaming(v) == 228);
+  assert(with_repeated_vectors(v) == 12 && with_vector_across_call(&v) == 157);
   assert(through_pointer(streaming_callee, 2) == 7 && in_tail_position(2) == 6 && faults == 0);
   char text[8] = "abcdefg";
   fill(text, 'x', 3);

@@ -12,8 +12,8 @@ const RUNTIME: (&str, &str) = ("runtime.s", include_str!("runtime.s"));
 const LENGTHS: [u32; 3] = [16, 64, 256];
 
 /// Outside streaming mode, vectors have a length that ZA's rows never do.
-fn cpu(bytes: u32) -> String {
-    format!("max,sme=on,sme_fa64=off,sve-default-vector-length=48,sme-default-vector-length={bytes}")
+fn cpu(bytes: u32, fa64: &str) -> String {
+    format!("max,sme=on,sme_fa64={fa64},sve-default-vector-length=48,sme-default-vector-length={bytes}")
 }
 
 fn ir_of(file: &str) -> String {
@@ -31,17 +31,20 @@ fn compile(ir: &str) -> String {
     resume(&combined.ok(), "")
 }
 
-/// Each function of the module is a case for driver.c, and must do as it does when SelectionDAG compiles it.
-fn assert_cases_agree(ir: &str, lengths: &[u32]) {
+/// Each function of the module is a case for driver.c, and must do what SelectionDAG makes of `reference`.
+fn assert_cases_agree(ir: &str, reference: &str, lengths: &[u32]) {
     let names = ir.lines().filter_map(|line| line.strip_prefix("define ")?.split(['@', '(']).nth(1));
     let cases: Vec<String> = names.map(|name| format!("CASE({name})")).collect();
     let driver = format!("#define CASES {}\n{}", cases.join(" "), include_str!("driver.c"));
     let driver = run("clang-22 --target=aarch64-linux-gnu -march=armv8-a+sme -O2 -fno-unwind-tables -fno-asynchronous-unwind-tables -S -x c - -o -", &driver).ok();
-    let (ours, theirs) = (compile(ir), run("llc-22 -O2 -o -", ir).ok());
+    let (ours, theirs) = (compile(ir), run("llc-22 -O2 -o -", reference).ok());
     for &bytes in lengths {
-        let print = |code: &str| execute(&[("driver.s", &driver), ("cases.s", &with_sme(code)), RUNTIME], &cpu(bytes));
-        let (found, wanted) = (print(&ours), print(&theirs).ok());
-        let differing: Vec<&str> = wanted.lines().zip(found.stdout.lines()).filter(|(a, b)| a != b).map(|(a, _)| a).collect();
+        let print = |code: &str, fa64| {
+            execute(&[("driver.s", &driver), ("cases.s", &with_sme(code)), RUNTIME], &cpu(bytes, fa64))
+        };
+        let (found, wanted) = (print(&ours, "off"), print(&theirs, "on").ok());
+        let differing: Vec<&str> =
+            wanted.lines().zip(found.stdout.lines()).filter(|(a, b)| a != b).map(|(a, _)| a).collect();
         assert_eq!(differing, [""; 0], "at {bytes} bytes");
         assert_eq!(found.stdout.lines().count(), cases.len(), "it stopped after {:?}", found.stdout.lines().last());
     }
@@ -54,13 +57,25 @@ fn with_sme(code: &str) -> String {
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn intrinsics_agree_with_selection_dag() {
-    assert_cases_agree(&ir_of("intrinsics.c"), &LENGTHS);
+    let ir = ir_of("intrinsics.c");
+    assert_cases_agree(&ir, &ir, &LENGTHS);
 }
 
 #[test]
 #[ignore = "needs LLVM and qemu"]
-fn fixed_vectors_and_scalars_agree_with_selection_dag() {
-    assert_cases_agree(&vectors::module(1, r#""aarch64_pstate_sm_enabled" "target-features"="+sme""#), &LENGTHS);
+fn streaming_vectors_and_scalars_agree_with_neon() {
+    assert_agrees_with_neon("enabled", &LENGTHS);
+}
+
+#[test]
+#[ignore = "needs LLVM and qemu"]
+fn compatible_vectors_and_scalars_agree_with_neon() {
+    assert_agrees_with_neon("compatible", &LENGTHS[..1]);
+}
+
+fn assert_agrees_with_neon(mode: &str, lengths: &[u32]) {
+    let module = |mode: &str| vectors::module(1, &format!(r#"{mode} "target-features"="+sme""#));
+    assert_cases_agree(&module(&format!(r#""aarch64_pstate_sm_{mode}""#)), &module(""), lengths);
 }
 
 #[test]
@@ -69,6 +84,6 @@ fn kernels_vnums_and_calls_compute_what_plain_c_does() {
     let (kernels, main) = (compile(&ir_of("kernels.c")), run("llc-22 -O2 -o -", &ir_of("kernels_main.c")).ok());
     for bytes in LENGTHS {
         let sources = [("kernels.s", &*with_sme(&kernels)), ("main.s", &with_sme(&main)), RUNTIME];
-        assert_eq!(execute(&sources, &cpu(bytes)).ok(), format!("{bytes}\n"));
+        assert_eq!(execute(&sources, &cpu(bytes, "off")).ok(), format!("{bytes}\n"));
     }
 }

@@ -53,7 +53,12 @@ fn what_is_not_lowered_goes_back_to_llc_with_one_line() {
         ("", indirect, "%p:gpr64(p0) = COPY $x0; BLR %p(p0), csr_aarch64_aapcs", "cannot tell"),
         ("", define(STREAMING_ZA), "TCRETURNdi @g, 16, csr_aarch64_aapcs, implicit $sp", "a tail call needs"),
         ("", define(STREAMING_ZA), "BL @g, csr_aarch64_sve_aapcs, implicit $z0", "across a mode change"),
-        ("", define(STREAMING_ZA), "G_INTRINSIC_W_SIDE_EFFECTS intrinsic(@llvm.aarch64.sme.za.disable)", "no SVE or SME form"),
+        (
+            "",
+            define(STREAMING_ZA),
+            "G_INTRINSIC_W_SIDE_EFFECTS intrinsic(@llvm.aarch64.sme.za.disable)",
+            "no SVE or SME form",
+        ),
         ("", define(r#""aarch64_new_zt0" "target-features"="+sme2""#), "RET_ReallyLR", "ZT0"),
         ("--llvm 19", define(STREAMING_ZA), CALL, "LLVM 19"),
     ];

@@ -53,9 +53,12 @@ fn calls(table: &[(&str, &str)]) -> Vec<String> {
 }
 
 fn compares(opcode: &str, predicates: &str, operands: &str) -> Vec<String> {
-    let uses = ["select B %m, T %b, T %c", "%s = sext B %m to I;bitcast I %s to T", "select B %m, T %c, T zeroinitializer"];
+    let uses =
+        ["select B %m, T %b, T %c", "%s = sext B %m to I;bitcast I %s to T", "select B %m, T %c, T zeroinitializer"];
     let all = predicates.split(' ').flat_map(|predicate| cases_of(operands).map(move |pair| (predicate, pair)));
-    all.enumerate().map(|(at, (test, pair))| format!("%m = {opcode} {test} T {pair};{}", uses[(at + at / 3) % 3])).collect()
+    all.enumerate()
+        .map(|(at, (test, pair))| format!("%m = {opcode} {test} T {pair};{}", uses[(at + at / 3) % 3]))
+        .collect()
 }
 
 /// A shuffle, and a vector built from scalars, constants and lanes.
@@ -65,7 +68,9 @@ fn permutes(lanes: u32, next: &mut impl FnMut(u32) -> u32) -> [String; 2] {
     let picks: Vec<u32> = (0..period).map(|_| next(6)).collect();
     let mut steps = String::from("%x = load E, ptr %in;%y = load E, ptr %at.b;%v0 = freeze T %c");
     for lane in 0..lanes {
-        let value = ["%x", "%y", "zeroinitializer", &format!("%e{lane}"), "%x", ""][picks[(lane % period) as usize] as usize].to_owned();
+        let value = ["%x", "%y", "zeroinitializer", &format!("%e{lane}"), "%x", ""]
+            [picks[(lane % period) as usize] as usize]
+            .to_owned();
         let _ = write!(steps, ";%e{lane} = extractelement T %a, i32 {};%v{} = ", next(lanes), lane + 1);
         let _ = match value.is_empty() {
             true => write!(steps, "freeze T %v{lane}"),
@@ -83,7 +88,8 @@ pub fn module(mut seed: u64, attributes: &str) -> String {
     };
     let mut text = String::from("target triple = \"aarch64-unknown-linux-gnu\"\n");
     for (is_float, (lanes, bits)) in INTEGERS.map(|ty| (false, ty)).into_iter().chain(FLOATS.map(|ty| (true, ty))) {
-        let element = if is_float { ["half", "float", "double"][bits as usize / 32].into() } else { format!("i{bits}") };
+        let element =
+            if is_float { ["half", "float", "double"][bits as usize / 32].into() } else { format!("i{bits}") };
         let mut cases: Vec<String> = cases_of(if is_float { ON_FLOATS } else { ON_INTEGERS }).collect();
         if is_float {
             let settled = |case| format!("%f = {case};%m = fcmp uno T %f, %f;select B %m, T %c, T %f");
@@ -95,7 +101,11 @@ pub fn module(mut seed: u64, attributes: &str) -> String {
                 let convert = format!("%o = {there} T %a to {other};%p = fadd {other} %o, %o;");
                 cases.push(convert + &settled(format!("{back} {other} %p to T")));
             }
-            cases.extend(compares("fcmp", "oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno", "%a, %b|%a, {0.0}|{0.0}, %a"));
+            cases.extend(compares(
+                "fcmp",
+                "oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno",
+                "%a, %b|%a, {0.0}|{0.0}, %a",
+            ));
         } else {
             cases.extend(calls(&INTEGER_CALLS));
             cases.extend(compares("icmp", "eq ne sgt sge slt sle ugt uge ult ule", "%a, %b|%a, {2}|%a, {-16}"));
@@ -110,7 +120,9 @@ pub fn module(mut seed: u64, attributes: &str) -> String {
                 "%at.b = getelementptr i8, ptr %in, i64 16;%at.c = getelementptr i8, ptr %in, i64 32;%flag = load i8, ptr %in;\
                  %a = load T, ptr %in;%b = load T, ptr %at.b;%c = load T, ptr %at.c;{steps};%r = {last};store T %r, ptr %out"
             );
-            while let Some((before, (value, after))) = body.split_once('{').and_then(|(a, b)| Some((a, b.split_once('}')?))) {
+            while let Some((before, (value, after))) =
+                body.split_once('{').and_then(|(a, b)| Some((a, b.split_once('}')?)))
+            {
                 let lane = if before.ends_with("W %m, ") { format!("i{}", 2 * bits) } else { element.clone() };
                 let splat = if lanes == 1 { value.to_owned() } else { format!("splat ({lane} {value})") };
                 body = format!("{before}{splat}{after}");
@@ -119,7 +131,10 @@ pub fn module(mut seed: u64, attributes: &str) -> String {
                 body = body.replace(name, &vector(lanes, &format!("i{width}")));
             }
             let body = body.replace('T', &vector(lanes, &element)).replace('E', &element).replace(';', "\n  ");
-            let _ = writeln!(text, "define void @v{lanes}{element}_{number}(ptr %in, ptr %out) #0 {{\n  {body}\n  ret void\n}}");
+            let _ = writeln!(
+                text,
+                "define void @v{lanes}{element}_{number}(ptr %in, ptr %out) #0 {{\n  {body}\n  ret void\n}}"
+            );
         }
     }
     text + &format!("attributes #0 = {{ nounwind {attributes} }}\n")

@@ -161,12 +161,18 @@ impl Lowering<'_> {
         self.emit.effect(if state.is_some() { "MSRpstatePseudo" } else { "MSRpstatesvcrImm1" }, &args);
     }
 
-    /// A float that crosses a mode change must be neither made on the other side, nor spilled as a whole Z register.
-    fn fenced(&mut self, value: VReg, register: &str) -> VReg {
+    /// Keeps a float that crosses a mode change from being spilled as a whole Z register. llc would also remake a
+    /// constant on the other side, with NEON's `movi`, so what `enters_streaming` goes through a move that it cannot see through.
+    fn fenced(&mut self, value: VReg, register: &str, enters_streaming: bool) -> VReg {
         let Some(index) = "hsdq".find(&register[1..2]) else { return value };
         let (class, _) = float_register(16 << index);
-        let [before, after] = [(); 2].map(|()| self.emit.new_reg(&class, Llt::NONE));
+        let [mut before, after] = [(); 2].map(|()| self.emit.new_reg(&class, Llt::NONE));
         self.emit.copy(before, value);
+        if enters_streaming {
+            let (name, count) = [("FMOVHr", 1), ("FMOVSr", 1), ("FMOVDr", 1), ("ORRv16i8", 2)][index];
+            let made = std::mem::replace(&mut before, self.emit.new_reg(&class, Llt::NONE));
+            self.emit.push(Op::Selected, name, Some(before.into()), &[made.into(); 2][..count]);
+        }
         self.emit.push(
             Op::Unknown,
             &format!("COALESCER_BARRIER_FPR{}", 16 << index),
@@ -202,12 +208,12 @@ impl Lowering<'_> {
         if reads_state {
             self.state = Some(self.emit.value("MRS", &[Arg::Imm(SVCR)]));
         }
-        // The fence stands on the side that may use SVE, which is where the value would be widened.
+
         if let Some((outer, inner, is_back)) = change {
             self.change(outer, inner, is_back);
         }
         for (def, arrived, register) in arrivals {
-            let value = self.fenced(arrived, register);
+            let value = self.fenced(arrived, register, false);
             self.emit.copy(def, value);
         }
         self.emit.out.extend(rest.into_iter().cloned());
@@ -225,7 +231,7 @@ impl Lowering<'_> {
         let mut copies = self.take_outgoing();
         for copy in &mut copies {
             let register = passed(self.emit.function, copy, true).expect("it was taken for its register").to_owned();
-            copy.set_operand(0, self.fenced(copy.reg(0), &register).into());
+            copy.set_operand(0, self.fenced(copy.reg(0), &register, outer == Mode::Normal && !is_back).into());
         }
         self.change(outer, inner, is_back);
         self.emit.out.extend(copies);

@@ -122,7 +122,10 @@ impl Selector<'_> {
                 self.emit.value(name, &args)
             }
             Recipe::Step(step, x, y) => {
-                let (x, y) = (self.follow(x)?, self.follow(y)?);
+                // An operand that does not matter would still be waited for.
+                let either =
+                    |plans: [&Plan; 2]| plans[usize::from(matches!(*plans[0].recipe, Recipe::Undefined))].clone();
+                let (x, y) = (self.follow(&either([x, y]))?, self.follow(&either([y, x]))?);
                 let arg = |input: &Input| match *input {
                     Input::X => x.into(),
                     Input::Y => y.into(),

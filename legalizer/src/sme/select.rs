@@ -160,7 +160,9 @@ impl<'a> Selector<'a> {
         if matches!(name, Some("sme.ldr" | "sme.str")) {
             return Ok(self.za_access(inst));
         } else if !has_sve(self.target) && !matches!(name, Some("sme.zero" | "sme.in.streaming.mode")) {
-            return Ok((inst.op() == Op::Freeze && self.phase == Phase::Fixed).then(|| self.emit.out.push(inst.clone())));
+            return Ok(
+                (inst.op() == Op::Freeze && self.phase == Phase::Fixed).then(|| self.emit.out.push(inst.clone()))
+            );
         }
         let is_done = match self.phase {
             Phase::Scalable => self.transfer(inst).or_else(|| self.memory(inst)),

@@ -81,7 +81,7 @@ impl Selector<'_> {
     pub fn za_access(&mut self, inst: &Inst) -> Option<()> {
         self.take_apart(inst)?;
         let Split { anchor: Anchor { mut base, slice, vnum, lead }, row, immediate } = self.splits.pop()?;
-        let (pointer, start) = (self.values.ty(base), row - immediate);
+        let start = row - immediate;
         let mut offset = None;
         if let Some(vnum) = vnum {
             // A row is at most 256 bytes, so this is one widening multiply-add.
@@ -93,8 +93,11 @@ impl Selector<'_> {
         let is_near = (-32..32).contains(&start);
         let far = (!is_near).then(|| self.multiple(Multiple { factor: 16 * start, of_rows: true }));
         for offset in offset.into_iter().chain(far) {
-            base =
-                self.emit.generic(if pointer.has_pointers() { Op::PtrAdd } else { Op::Add }, pointer, &[base, offset]);
+            // llc folds a multiplication into a G_ADD, but not into a G_PTR_ADD.
+            if self.emit.function.ty(base).has_pointers() {
+                base = self.emit.generic(Op::PtrToInt, Llt::S64, &[base]);
+            }
+            base = self.emit.generic(Op::Add, Llt::S64, &[base, offset]);
         }
         let mut address = self.emit.in_class("gpr64sp", base);
         if is_near && start != 0 {
