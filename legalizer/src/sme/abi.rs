@@ -169,7 +169,7 @@ impl Lowering<'_> {
         let [mut before, after] = [(); 2].map(|()| self.emit.new_reg(&class, Llt::NONE));
         self.emit.copy(before, value);
         if enters_streaming {
-            let (name, count) = [("FMOVHr", 1), ("FMOVSr", 1), ("FMOVDr", 1), ("ORRv16i8", 2)][index];
+            let (name, count) = [("FMOVHr", 1), ("FMOVSr", 1), ("ORRv8i8", 2), ("ORRv16i8", 2)][index];
             let made = std::mem::replace(&mut before, self.emit.new_reg(&class, Llt::NONE));
             self.emit.push(Op::Selected, name, Some(before.into()), &[made.into(); 2][..count]);
         }
