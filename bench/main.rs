@@ -3,6 +3,7 @@
 //! It needs Debian's clang-22, llvm-22, time, libc6-dev-arm64-cross, libstb-dev, libxxhash-dev, libcglm-dev,
 //! libsimde-dev and libclc-22.
 
+#[allow(dead_code)]
 #[path = "../src/explore/assembly.rs"]
 mod assembly;
 mod inputs;

@@ -20,9 +20,21 @@ pub fn instructions(assembly: &str) -> BTreeMap<&str, Vec<&str>> {
                 line.strip_prefix('\t').filter(|text| text.starts_with(|c: char| c.is_ascii_lowercase()))
             && text.split_whitespace().next().is_some_and(is_counted)
         {
-            let end = [" //", " ;"].iter().filter_map(|comment| text.find(comment)).min().unwrap_or(text.len());
-            functions.entry(name).or_default().push(text[..end].trim_end());
+            functions.entry(name).or_default().push(without_comment(text));
         }
     }
     functions
+}
+
+fn without_comment(line: &str) -> &str {
+    let end = ["//", ";"].iter().filter_map(|comment| line.find(comment)).min();
+    line[..end.unwrap_or(line.len())].trim()
+}
+
+/// Every line of a function that has one block and a plain name, directives included.
+pub fn body(assembly: &str, name: &str) -> Vec<String> {
+    let lines = assembly.split_once(&format!("{name}:")).map_or("", |(_, rest)| rest).lines().map(without_comment);
+    let lines =
+        lines.filter(|line| !line.is_empty()).take_while(|line| !line.contains("func_end") && *line != ".cfi_endproc");
+    lines.map(|line| line.replace('\t', " ")).collect()
 }

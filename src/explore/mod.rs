@@ -3,6 +3,7 @@
 mod against;
 mod assembly;
 mod dot;
+mod findings;
 mod page;
 mod slice;
 mod terminal;
@@ -11,7 +12,7 @@ use crate::combine::{RuleArgs, prepare};
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::source::{Input, Source, TargetArgs};
 use crate::{cc, files};
-use gmir_combiner::explore::{Detail, Exploration, Limits, Stop, Value};
+use gmir_combiner::explore::{Detail, Exploration, Limits, Stop, Value, tenths};
 use gmir_combiner::{Book, Combiner, Effort, is_combinable};
 use gmir_ir::Function;
 use gmir_legalizer::Target;
@@ -34,7 +35,7 @@ Examples:
 pub struct Args {
     /// MIR (- for standard input), LLVM IR (.ll), or C, C++ or OpenCL
     input: PathBuf,
-    /// Explores this function only
+    /// Explores this function only, and lists its values if none improves
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
     /// Shows this vreg only, in full, even if its input form is best
@@ -99,7 +100,7 @@ struct Explored {
     name: String,
     /// Why saturation stopped, or why there was none.
     status: String,
-    /// The sum over its values.
+    /// The sum over its values, with loops weighed.
     saving: f64,
     #[serde(flatten)]
     found: Exploration,
@@ -121,10 +122,6 @@ fn improves(value: &Value) -> bool {
 
 fn amount(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn hundredths(figures: impl Iterator<Item = f64>) -> f64 {
-    (figures.fold(0.0, |sum, figure| sum + figure) * 100.0).round() / 100.0
 }
 
 fn json(report: &Report) -> String {
@@ -151,9 +148,8 @@ pub fn run(args: &Args) -> Outcome {
         return Err(Failure::usage(format!("{}: there is no function `{name}`", args.input.display())));
     }
     if !args.value.is_empty() && functions.iter().all(|function| function.found.values.is_empty()) {
-        let message =
-            format!("no rule gives {} another form, or no pure instruction defines it", args.value.join(" or "));
-        return Err(Failure::new(Status::No, message));
+        let names = args.value.join(" or ");
+        return Err(Failure::usage(format!("{names} is not the result of a pure instruction that the output needs")));
     }
     functions.sort_by(|a, b| b.saving.total_cmp(&a.saving));
     if args.against_llc {
@@ -177,7 +173,11 @@ fn explore(input: &Input<'_>, index: usize, combiner: &Combiner, args: &Args) ->
     }
     let prepared = prepare(input, &mut function, &target);
     let before = (args.html.is_some() || args.against_llc).then(|| function.clone());
-    let detail = if args.json || args.html.is_some() || !args.value.is_empty() { Detail::All } else { Detail::Changed };
+    let detail = match args {
+        _ if !args.value.is_empty() || !args.function.is_empty() => Detail::All,
+        _ if args.json || args.html.is_some() => Detail::Contested,
+        _ => Detail::Changed,
+    };
     let outcome = match prepared {
         Ok(None) if function.flag("failedISel") => Err("GlobalISel gave up on it".to_owned()),
         Ok(None) if !is_combinable(&function) => Err("it has register banks, or is not in SSA form".to_owned()),
@@ -188,7 +188,7 @@ fn explore(input: &Input<'_>, index: usize, combiner: &Combiner, args: &Args) ->
     let (status, is_explored) =
         (outcome.as_ref().map_or_else(|reason| format!("not explored: {reason}"), status), outcome.is_ok());
     let mut found = outcome.unwrap_or_default();
-    let saving = hundredths(found.values.iter().map(|value| value.saving));
+    let saving = tenths(found.values.iter().map(Value::gain).sum());
     let is_named = |name: &String| args.value.iter().any(|asked| asked.trim_start_matches('%') == &name[1..]);
     found.values.retain(|value| args.value.is_empty() || is_named(&value.name) || value.replaces.iter().any(is_named));
     let listing = before
@@ -200,17 +200,17 @@ fn explore(input: &Input<'_>, index: usize, combiner: &Combiner, args: &Args) ->
     Ok(Some(Explored { name, status, saving, found, listing, against_llc: None, index, versions }))
 }
 
-fn limit_name(stop: Stop) -> Option<&'static str> {
-    match stop {
-        Stop::Saturated => None,
-        Stop::IterationLimit => Some("--max-iterations"),
-        Stop::NodeLimit => Some("--max-nodes"),
-        Stop::TimeLimit => Some("--max-time"),
+fn end(found: &Exploration) -> &'static str {
+    match found.stop {
+        None => "not explored",
+        Some(Stop::Saturated) => "saturated",
+        Some(Stop::IterationLimit) => "stopped by --max-iterations",
+        Some(Stop::NodeLimit) => "stopped by --max-nodes",
+        Some(Stop::TimeLimit) => "stopped by --max-time",
     }
 }
 
 fn status(found: &Exploration) -> String {
-    let end = limit_name(found.stop).map_or("saturated".into(), |limit| format!("stopped by {limit}"));
     let size = found
         .growth
         .last()
@@ -220,18 +220,15 @@ fn status(found: &Exploration) -> String {
     } else {
         format!("; outside the graph: {}", found.other_combines.join(", "))
     };
-    format!("{end} after {}{size}{others}", amount(found.growth.len().saturating_sub(1), "iteration"))
+    format!("{} after {}{size}{others}", end(found), amount(found.growth.len().saturating_sub(1), "iteration"))
 }
 
 fn summary(functions: &[Explored]) -> String {
     let improved = functions.iter().flat_map(|function| &function.found.values).filter(|value| improves(value)).count();
-    let mut ends: BTreeMap<String, usize> = BTreeMap::new();
-    for found in functions.iter().map(|function| &function.found) {
-        let end = limit_name(found.stop).map_or("saturated".into(), |limit| format!("stopped by {limit}"));
-        *ends.entry(if found.growth.is_empty() { "not explored".into() } else { end }).or_default() += 1;
-    }
+    let mut ends: BTreeMap<&str, usize> = BTreeMap::new();
+    functions.iter().for_each(|function| *ends.entry(end(&function.found)).or_default() += 1);
     let ends: Vec<String> = ends.iter().map(|(end, count)| format!("{count} {end}")).collect();
-    let saving = hundredths(functions.iter().map(|function| function.saving));
+    let saving = tenths(functions.iter().map(|function| function.saving).sum());
     format!(
         "{} with a better form, saving {saving}, in {} ({})",
         amount(improved, "value"),

@@ -3,9 +3,12 @@
 
 const report = JSON.parse(document.getElementById("report").textContent);
 const byId = (id) => document.getElementById(id);
-const number = (value) => String(Math.round(value * 100) / 100);
+const number = (value) => String(Math.round(value * 10) / 10);
 const saved = (saving) => html("span", "saving", saving > 0 ? `−${number(saving)}` : "");
-const definedBy = (line) => /^\s*(%[\w.$-]+)[^=]*=/.exec(line ?? "")?.[1];
+const definedBy = (line) => {
+  const names = /^\s*%[^=]*=/.exec(line ?? "")?.[0].match(/%[\w.$-]+/g) ?? [];
+  return names.find((name) => name === selected) ?? names.find((name) => values.has(name)) ?? names[0];
+};
 const ROW_HEIGHT = 20;
 let current, values, selected;
 
@@ -123,8 +126,9 @@ function showValue(name, line) {
     return byId("value").replaceChildren(html("pre", "", line?.trim() ?? ""), html("p", "", note));
   }
   const proof = value.chain.length ? [html("h2", "", "Proof"), html("ol", "", ...value.chain.map(proofStep))] : [];
+  const notes = [value.pattern, name !== value.name && `${name} is part of its input form.`, value.weight > 1 && `In a loop: costs count ${value.weight} times.`];
   const others = value.others.map((form) => formCard(form.illegal ? "Illegal" : "Other", form, ""));
-  byId("value").replaceChildren(html("h1", "", `${name} `, saved(value.saving)), html("p", "", ""),
+  byId("value").replaceChildren(html("h1", "", `${value.name} `, saved(value.saving)), ...notes.filter(Boolean).map((note) => html("p", "", note)),
     formCard(value.best ? "Input" : "Input, and best", value.input, value.best ? "" : "best"),
     value.best ? formCard("Best", value.best, "best") : "", ...proof,
     html("h2", "", "E-graph"), drawGraph(value.graph),
@@ -133,6 +137,7 @@ function showValue(name, line) {
 }
 
 function reveal(name) {
+  selected = name;
   const row = current.listing.findIndex(([before]) => definedBy(before) === name);
   byId("listing").scrollTop = row * ROW_HEIGHT - byId("listing").clientHeight / 2;
   showValue(name);
@@ -141,8 +146,8 @@ function reveal(name) {
 function showFunction(chosen) {
   current?.button.classList.remove("current");
   (current = chosen).button.classList.add("current");
-  values = new Map(current.values.map((value) => [value.name, value]));
-  const improved = current.values.filter((value) => value.saving > 0);
+  values = new Map(current.values.flatMap((value) => [value.name, ...value.replaces].map((name) => [name, value])));
+  const improved = current.values.filter((value) => value.best && (value.saving > 0 || value.input.illegal));
   byId("name").textContent = current.name;
   byId("status").textContent = current.status;
   byId("growth").replaceChildren(current.growth.length ? growthChart(current.growth) : "");

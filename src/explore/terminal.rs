@@ -3,6 +3,7 @@
 use super::{Explored, Report, amount};
 use anstyle::{AnsiColor, Style};
 use gmir_combiner::explore::{Form, Value};
+use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
 pub const BOLD: Style = Style::new().bold();
@@ -15,6 +16,7 @@ const REFINEMENT: Style = AnsiColor::Magenta.on_default();
 /// What a short report shows of one value.
 const SHORT_OTHERS: usize = 2;
 const SHORT_LINES: usize = 12;
+const LISTED_VALUES: usize = 30;
 
 pub struct Terminal<'a> {
     pub report: &'a Report,
@@ -35,14 +37,28 @@ impl Display for Terminal<'_> {
         let all =
             functions.iter().flat_map(|function| function.found.values.iter().map(move |value| (function, value)));
         let mut values: Vec<(&Explored, &Value)> =
-            all.filter(|(_, value)| self.is_narrowed || super::improves(value)).collect();
-        values.sort_by(|a, b| b.1.saving.total_cmp(&a.1.saving));
+            all.clone().filter(|(_, value)| self.is_narrowed || super::improves(value)).collect();
+        values.sort_by(|a, b| b.1.gain().total_cmp(&a.1.gain()));
+        // A value that saves as much as an earlier one, by the same rules, is only counted.
+        let kind = |value: &Value| {
+            format!("{} {:?}", value.saving, value.chain.iter().map(|step| &step.rule).collect::<Vec<_>>())
+        };
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        values.retain(|(_, value)| {
+            self.is_narrowed || *counts.entry(kind(value)).and_modify(|count| *count += 1).or_default() == 0
+        });
         for (function, value) in values.iter().take(self.limit) {
-            self.value(f, function, value)?;
+            self.value(f, function, value, counts.get(&kind(value)).copied().unwrap_or(0))?;
         }
         if values.len() > self.limit {
-            let more = amount(values.len() - self.limit, "more value");
+            let more = amount(values.len() - self.limit, "more finding");
             writeln!(f, "{FAINT}{more}; see --top, --function, --value, --html and --json{FAINT:#}\n")?;
+        }
+        if values.is_empty() {
+            for (function, value) in all.take(LISTED_VALUES) {
+                let (function, name, pattern) = (plain(&function.name), plain(&value.name), plain(&value.pattern));
+                writeln!(f, "{BOLD}{function} {name}{BOLD:#} stays, at cost {}: {pattern}", value.input.cost)?;
+            }
         }
         if functions.len() <= self.limit.min(5) {
             for function in functions {
@@ -54,14 +70,21 @@ impl Display for Terminal<'_> {
 }
 
 impl Terminal<'_> {
-    fn value(&self, f: &mut Formatter<'_>, function: &Explored, value: &Value) -> fmt::Result {
-        let verdict = match (&value.best, &value.input.illegal) {
-            (None, _) => "the input is best".into(),
-            (_, Some(_)) => "lowered".into(),
-            _ if value.saving > 0.0 => format!("saves {}", value.saving),
-            _ => "no cheaper on its own".into(),
+    fn value(&self, f: &mut Formatter<'_>, function: &Explored, value: &Value, alike: usize) -> fmt::Result {
+        let verdict = match (&value.best, &value.input.illegal, value.saving) {
+            (None, ..) if value.others.is_empty() => "no rule gives it another form".into(),
+            (None, ..) => "the input is best".into(),
+            (_, Some(_), ..=0.0) => "lowered".into(),
+            (_, None, ..=0.0) => "no cheaper on its own".into(),
+            (_, Some(_), saving) => format!("saves at least {saving}"),
+            (_, None, saving) => format!("saves {saving}"),
         };
-        writeln!(f, "{BOLD}{} {}{BOLD:#}: {GOOD}{verdict}{GOOD:#}", plain(&function.name), plain(&value.name))?;
+        write!(f, "{BOLD}{} {}{BOLD:#}: {GOOD}{verdict}{GOOD:#}", plain(&function.name), plain(&value.name))?;
+        let alike = if alike > 0 { format!(" {FAINT}(and {alike} more like it){FAINT:#}") } else { String::new() };
+        writeln!(f, "{}{alike}", if value.weight > 1 { " in a loop" } else { "" })?;
+        if self.is_narrowed {
+            writeln!(f, "  {:7}{}", "shape", plain(&value.pattern))?;
+        }
         self.form(f, "input", Style::new(), &value.input)?;
         value.best.iter().try_for_each(|best| self.form(f, "best", GOOD, best))?;
         for (index, step) in value.chain.iter().enumerate() {
@@ -83,9 +106,9 @@ impl Terminal<'_> {
 
     fn form(&self, f: &mut Formatter<'_>, label: &str, style: Style, form: &Form) -> fmt::Result {
         let rule = form.rule.as_ref().filter(|_| label == "lost").map_or(String::new(), |rule| format!(", by {rule}"));
-        match (&form.illegal, form.cost) {
-            (Some(reason), _) => writeln!(f, "  {label:7}{BAD}{reason}{BAD:#}{rule}")?,
-            (_, cost) => writeln!(f, "  {label:7}cost {}{rule}", cost.unwrap_or_default())?,
+        match &form.illegal {
+            Some(reason) => writeln!(f, "  {label:7}{BAD}{reason}{BAD:#}{rule}")?,
+            None => writeln!(f, "  {label:7}cost {}{rule}", form.cost)?,
         }
         let skipped = if self.is_narrowed { 0 } else { form.mir.len().saturating_sub(SHORT_LINES) };
         if skipped > 0 {

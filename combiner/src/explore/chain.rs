@@ -8,6 +8,7 @@ use super::{Explorer, Outcome, Step};
 use crate::saturate::CONGRUENCE;
 use egg::Id;
 use gmir_ir::VReg;
+use gmir_ir::rules::Relation;
 use hashbrown::{HashMap, HashSet};
 use smallvec::SmallVec;
 
@@ -135,7 +136,7 @@ impl Explorer<'_> {
             let is_shared = self.fates.name(own) != Some(reg) || graph.node(own).op != self.fates.inst(reg).op();
             let to = self
                 .held_before(own, reg)
-                .map_or_else(|| self.term(own, &|_| None, 0), |holder| function.vreg_name(holder));
+                .map_or_else(|| self.term(own, &|_| None), |holder| function.vreg_name(holder));
             described.extend(is_shared.then(|| Step {
                 rule: "same_value".into(),
                 refines: false,
@@ -152,16 +153,25 @@ impl Explorer<'_> {
         let matched = |operand: Id| {
             step.matched.iter().find(|(class, _)| graph.find(*class) == graph.find(operand)).map(|(_, node)| *node)
         };
-        let from = self.term(step.from, &matched, 0);
+        let from = self.term(step.from, &matched);
         let built = |operand: Id| {
             step.built.iter().rev().skip(1).copied().find(|node| graph.resolve(*node) == graph.find(operand))
         };
         let is_earlier = step.built.is_empty() && graph.home(step.to).position < graph.home(step.from).position;
         let to = match self.name(step.to).filter(|_| is_earlier && self.atom(step.to).is_none()) {
             Some(reg) => function.vreg_name(reg),
-            None => self.term(step.result(), &built, 0),
+            None => self.term(step.result(), &built),
         };
         let (from, to) = if is_backward { (to, from) } else { (from, to) };
-        Step { rule: book.name(step.reason).to_owned(), refines: !step.is_exact, from, to }
+        // Where the match went through a refinement, that is a step of its own. Dropping fast-math flags is not.
+        let has_flags = step
+            .matched
+            .iter()
+            .map(|(_, node)| node)
+            .chain([&step.from])
+            .any(|node| !graph.node(*node).flags().is_empty());
+        let is_equality = book.rules.get(step.reason as usize).is_some_and(|rule| rule.relation == Relation::Equal);
+        let refines = !step.is_exact && (has_flags || !is_equality);
+        Step { rule: book.name(step.reason).to_owned(), refines, from, to }
     }
 }

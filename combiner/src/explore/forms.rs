@@ -1,13 +1,13 @@
 //! The forms of a value, and what each costs.
 
 use super::fates::Fates;
-use super::{Explorer, Form, MAX_OTHERS, Outcome};
+use super::{Explorer, Form, MAX_OTHERS, Outcome, tenths};
 use crate::cost::{ONE, Price};
 use crate::extract::Choice;
 use crate::graph::Link;
 use crate::saturate::{edges, ids};
 use egg::Id;
-use gmir_ir::{Op, VReg};
+use gmir_ir::{Op, Traits, VReg};
 use hashbrown::HashSet;
 use smallvec::SmallVec;
 
@@ -105,10 +105,15 @@ impl Explorer<'_> {
     }
 
     /// What llc makes of these nodes, users last: the tiles that lie within them, the rest one by one, and the
-    /// constants that do not fit an immediate.
+    /// constants that do not fit an immediate. What it cannot select counts as one instruction, the least it could be.
     fn cost(&self, nodes: &[Id]) -> u32 {
         let Outcome { graph, extractor, .. } = self.outcome;
-        let alone = |node: Id| extractor.cover(graph.find(node), Choice::Node(node));
+        let alone = |node: Id| match extractor.cover(graph.find(node), Choice::Node(node)) {
+            (_, inputs) if !graph.price(node).is_selectable() => {
+                (extractor.weight(graph.find(node)) * u32::from(ONE), inputs)
+            }
+            covered => covered,
+        };
         let mut left: HashSet<Id> = nodes.iter().copied().collect();
         let (mut total, mut constants) = (0, HashSet::new());
         for (index, &node) in nodes.iter().enumerate().rev() {
@@ -151,24 +156,35 @@ impl Explorer<'_> {
             Price::Illegal if graph.is_legal(node) => {
                 Some(format!("llc has no instruction for {} on {target}", what()))
             }
-            Price::Illegal => Some(format!("{} is not legal on {target}", what())),
+            Price::Illegal => {
+                let mut features = target.arch.catalog().features.iter().map(|(name, _)| *name);
+                Some(match features.find(|name| target.with_feature(name).is_legal(node.op, graph.types(node))) {
+                    Some(feature) => format!("{} needs +{feature}", what()),
+                    None => format!("{} is not legal on {target}", what()),
+                })
+            }
         }
     }
 
-    fn priced(&self, mir: Vec<String>, nodes: &[Id], rule: Option<String>) -> Form {
-        let illegal = nodes.iter().rev().find_map(|node| self.obstacle(*node));
-        Form { mir, cost: illegal.is_none().then(|| f64::from(self.cost(nodes)) / f64::from(ONE)), illegal, rule }
+    /// How many times an instruction counts where `reg` is defined.
+    pub(super) fn weight(&self, reg: VReg) -> u32 {
+        self.outcome.extractor.weight(self.outcome.graph.find(self.outcome.node_of(reg)))
+    }
+
+    fn priced(&self, reg: VReg, mir: Vec<String>, nodes: &[Id], rule: Option<String>) -> Form {
+        let cost = tenths(f64::from(self.cost(nodes)) / f64::from(self.weight(reg) * u32::from(ONE)));
+        Form { mir, cost, illegal: nodes.iter().rev().find_map(|node| self.obstacle(*node)), rule }
     }
 
     pub(super) fn form(&self, reg: VReg, tree: &Tree) -> Form {
         let nodes: Vec<Id> = tree.nodes().collect();
-        self.priced(self.tree_text(reg, tree), &nodes, nodes.last().and_then(|root| self.maker(*root)))
+        self.priced(reg, self.tree_text(reg, tree), &nodes, nodes.last().and_then(|root| self.maker(*root)))
     }
 
-    pub(super) fn input_form(&self, cone: &[VReg]) -> Form {
+    pub(super) fn input_form(&self, reg: VReg, cone: &[VReg]) -> Form {
         let computed = cone.iter().filter(|reg| !matches!(self.fates.inst(**reg).op(), Op::Copy | Op::Freeze));
         let nodes: Vec<Id> = computed.map(|reg| self.outcome.node_of(*reg)).collect();
-        self.priced(self.input_text(cone), &nodes, None)
+        self.priced(reg, self.input_text(cone), &nodes, None)
     }
 
     /// The best of the forms that lost. If any is illegal, one of those is among them.
@@ -194,12 +210,17 @@ impl Explorer<'_> {
             })
             .collect();
         trees.sort_by_key(|(is_illegal, cost, _)| (*is_illegal, *cost));
-        // Congruent nodes read alike.
-        let outline = |tree: &Tree| -> Vec<_> {
-            let key = |(node, sources): &(Id, SmallVec<[Source; 4]>)| {
-                (graph.node(*node).op, graph.find(*node), sources.clone())
+        // Forms that differ only in casts and other free instructions are one to the reader.
+        let outline = |tree: &Tree| -> Vec<(Op, Vec<u32>)> {
+            let is_paid = |node: &Id| {
+                !matches!(graph.price(*node), Price::Is { cost: ..10, .. }) && !graph.node(*node).is_constant()
             };
-            tree.lines.iter().map(key).collect()
+            let vreg = |source: &Source| if let Source::Reg(reg) = source { reg.0 } else { u32::MAX };
+            let paid = tree.lines.iter().filter(|(node, _)| is_paid(node));
+            let mut lines: Vec<(Op, Vec<u32>)> =
+                paid.map(|(node, sources)| (graph.node(*node).op, sources.iter().map(vreg).collect())).collect();
+            lines.iter_mut().filter(|(op, _)| op.is(Traits::COMM)).for_each(|(_, sources)| sources.sort_unstable());
+            lines
         };
         let input = self.tree(reg, own, |class| self.cheapest[usize::from(class)]);
         let mut seen: Vec<_> = input.iter().chain([chosen]).map(outline).collect();

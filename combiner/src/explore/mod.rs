@@ -22,13 +22,14 @@ use std::collections::BTreeSet;
 /// The most forms that lost which are kept for one value.
 const MAX_OTHERS: usize = 4;
 
-/// What is known of one function. Costs count instructions, and those in loops several times.
+/// What is known of one function.
 #[derive(Debug, Default, Serialize)]
 pub struct Exploration {
-    pub stop: Stop,
+    /// Nothing, for a function that the combiner does not work on.
+    pub stop: Option<Stop>,
     /// Before the first iteration, and after each.
     pub growth: Vec<Growth>,
-    /// The greatest saving first.
+    /// The greatest gain first.
     pub values: Vec<Value>,
     /// The combines on loads, stores and branches that fired. They work outside the graph.
     pub other_combines: Vec<String>,
@@ -39,7 +40,12 @@ pub struct Exploration {
 #[derive(Debug, Serialize)]
 pub struct Value {
     pub name: String,
+    /// The cost of the input less that of the best form.
     pub saving: f64,
+    /// How many times its cost counts: more than once in a loop.
+    pub weight: u32,
+    /// Its instruction and those that only it uses, in the notation of rules.
+    pub pattern: String,
     pub input: Form,
     /// Nothing, if the input is best.
     pub best: Option<Form>,
@@ -53,12 +59,24 @@ pub struct Value {
     pub graph: Vec<Class>,
 }
 
+impl Value {
+    /// The saving, with loops weighed.
+    pub fn gain(&self) -> f64 {
+        self.saving * f64::from(self.weight)
+    }
+}
+
+/// Rounds away the hundredths, which only break ties.
+pub fn tenths(cost: f64) -> f64 {
+    (cost * 10.0).round() / 10.0 + 0.0
+}
+
 /// One way to compute a value from others that the function has anyway.
 #[derive(Debug, Serialize)]
 pub struct Form {
     pub mir: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cost: Option<f64>,
+    /// In instructions. For an illegal form, the least that it could cost.
+    pub cost: f64,
     /// Why llc cannot select it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub illegal: Option<String>,
@@ -106,11 +124,12 @@ pub struct Refinement {
 }
 
 /// Which values to describe.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Detail {
     /// Those that get another form.
     Changed,
     /// Also those whose input form beats its alternatives.
+    Contested,
     All,
 }
 
@@ -158,9 +177,9 @@ impl Outcome<'_> {
         };
         let regs = std::mem::take(&mut explorer.fates.in_order);
         let mut values: Vec<Value> = regs.into_iter().filter_map(|reg| explorer.value(reg, detail)).collect();
-        values.sort_by(|a, b| b.saving.total_cmp(&a.saving));
+        values.sort_by(|a, b| b.gain().total_cmp(&a.gain()));
         Exploration {
-            stop,
+            stop: Some(stop),
             growth,
             values,
             other_combines: Vec::new(),
@@ -188,28 +207,29 @@ impl Explorer<'_> {
     fn value(&mut self, reg: VReg, detail: Detail) -> Option<Value> {
         let Outcome { graph, function, .. } = self.outcome;
         let (node, is_changed) = (self.outcome.node_of(reg), self.fates.of(reg) == Fate::Changed);
-        if !is_changed
-            && (detail == Detail::Changed
-                || self.fates.of(reg) != Fate::Kept
-                || !graph.has_alternatives(graph.find(node)))
-        {
+        let least_detail = match self.fates.of(reg) {
+            Fate::Changed => Detail::Changed,
+            Fate::Kept if graph.has_alternatives(graph.find(node)) => Detail::Contested,
+            Fate::Kept => Detail::All,
+            _ => return None,
+        };
+        if detail < least_detail {
             return None;
         }
         let cone = self.fates.claim(reg);
-        let input = self.input_form(&cone);
+        let input = self.input_form(reg, &cone);
         let chosen = self.tree(reg, self.outcome.chosen(graph.resolve(node)), |class| self.outcome.chosen(class))?;
         let best = is_changed.then(|| self.form(reg, &chosen));
         let others = self.others(reg, &chosen);
-        if best.is_none() && others.is_empty() {
+        if best.is_none() && others.is_empty() && detail < Detail::All {
             return None;
         }
-        let saving = input
-            .cost
-            .zip(best.as_ref().and_then(|best| best.cost))
-            .map_or(0.0, |(old, new)| ((old - new) * 100.0).round() / 100.0);
+        let saving = best.as_ref().map_or(0.0, |best| tenths(input.cost - best.cost));
         Some(Value {
             name: function.vreg_name(reg),
-            saving,
+            saving: if input.illegal.is_some() { saving.max(0.0) } else { saving },
+            weight: self.weight(reg),
+            pattern: self.pattern(node),
             input,
             chain: if is_changed { self.chain(reg, &cone, &chosen) } else { Vec::new() },
             best,

@@ -13,17 +13,21 @@ const MAX_CLASSES_WITH_OTHERS: usize = 9;
 const MAX_NODES_IN_CLASS: usize = 4;
 
 /// The classes of a picture so far.
-struct Frame(Vec<Id>);
+struct Frame {
+    classes: Vec<Id>,
+    /// How many there may be before only marked nodes get room.
+    room: usize,
+}
 
 impl Frame {
     /// The indexes of some classes, if there is room for those that are new.
     fn admit(&mut self, classes: impl Iterator<Item = Id> + Clone, is_marked: bool) -> Option<Vec<usize>> {
-        let new = classes.clone().filter(|class| !self.0.contains(class)).count();
-        let fits = new == 0 || self.0.len() + new <= if is_marked { MAX_CLASSES } else { MAX_CLASSES_WITH_OTHERS };
+        let new = classes.clone().filter(|class| !self.classes.contains(class)).count();
+        let fits = new == 0 || self.classes.len() + new <= if is_marked { MAX_CLASSES } else { self.room };
         let index = |class: Id| {
-            self.0.iter().position(|known| *known == class).unwrap_or_else(|| {
-                self.0.push(class);
-                self.0.len() - 1
+            self.classes.iter().position(|known| *known == class).unwrap_or_else(|| {
+                self.classes.push(class);
+                self.classes.len() - 1
             })
         };
         fits.then(|| classes.map(index).collect())
@@ -35,8 +39,10 @@ impl Explorer<'_> {
         let Outcome { graph, function, .. } = self.outcome;
         let inputs: Vec<Id> = cone.iter().rev().take(MAX_CLASSES).map(|reg| self.outcome.node_of(*reg)).collect();
         let chosen: Vec<Id> = chosen.nodes().collect();
-        let (mut frame, mut classes) = (Frame(vec![graph.find(inputs[0])]), Vec::new());
-        while let Some(&class) = frame.0.get(classes.len()) {
+        let room =
+            (MAX_CLASSES_WITH_OTHERS + 4).saturating_sub(inputs.len() + chosen.len()).min(MAX_CLASSES_WITH_OTHERS);
+        let (mut frame, mut classes) = (Frame { classes: vec![graph.find(inputs[0])], room }, Vec::new());
+        while let Some(&class) = frame.classes.get(classes.len()) {
             let mut drawn = Class { label: graph.ty(class).to_string(), nodes: Vec::new(), refinements: Vec::new() };
             let held =
                 self.held_before(class, reg).filter(|_| !classes.is_empty()).map(|holder| function.vreg_name(holder));
@@ -68,7 +74,7 @@ impl Explorer<'_> {
             }
             for (to, _) in edges(graph, class) {
                 let is_taken = self.outcome.aliases(class).nth(1) == Some(to)
-                    || graph.members(class).any(|node| is_marked(&node) && graph.resolve(node) == to);
+                    || (classes.is_empty() && graph.resolve(inputs[0]) == to);
                 let index = frame.admit([to].into_iter(), is_taken);
                 drawn.refinements.extend(
                     index.map(|index| Refinement { class: index[0], rule: self.rule_between(class, to).to_owned() }),

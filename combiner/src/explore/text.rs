@@ -127,19 +127,31 @@ impl Explorer<'_> {
     }
 
     /// A node as a rule would write it. `inner` gives the node to spell out for an operand; the others go by name.
-    pub(super) fn term(&self, id: Id, inner: &dyn Fn(Id) -> Option<Id>, depth: u32) -> String {
-        const MAX_DEPTH: u32 = 5;
+    pub(super) fn term(&self, id: Id, inner: &dyn Fn(Id) -> Option<Id>) -> String {
+        const MAX_NODES: u32 = 16;
+        self.spell(id, inner, &mut { MAX_NODES })
+    }
+
+    /// A node of the input with the operands that nothing else uses, as far as a rule might look.
+    pub(super) fn pattern(&self, id: Id) -> String {
+        let graph = self.outcome.graph;
+        let is_own = |node: &Id| graph.entry(*node).is_input && graph.class(*node).input_uses == 1;
+        let below = |node: Id| graph.operands(graph.node(node)).iter().copied().filter(is_own);
+        let near: Vec<Id> = below(id).flat_map(|operand| below(operand).chain([operand])).collect();
+        self.term(id, &|operand| near.contains(&operand).then_some(operand))
+    }
+
+    fn spell(&self, id: Id, inner: &dyn Fn(Id) -> Option<Id>, budget: &mut u32) -> String {
         let Outcome { function, graph, .. } = self.outcome;
-        if let Some(atom) = self.atom(id) {
+        if let Some(atom) = self.atom(id).or_else(|| (*budget == 0).then(|| "...".into())) {
             return atom;
-        } else if depth == MAX_DEPTH {
-            return "...".into();
         }
+        *budget -= 1;
         let node = graph.node(id);
         let operand = |operand: &Id| match (inner(*operand), self.name(*operand)) {
-            (Some(spelled), _) => self.term(spelled, inner, depth + 1),
-            (None, Some(reg)) if self.atom(*operand).is_none() => function.vreg_name(reg),
-            (None, _) => self.term(*operand, &|_| None, (depth + 1).max(MAX_DEPTH - 2)),
+            (Some(spelled), _) if spelled != id => self.spell(spelled, inner, budget),
+            (_, Some(reg)) if self.atom(*operand).is_none() => function.vreg_name(reg),
+            _ => self.spell(*operand, &|_| None, budget),
         };
         let operands = self.outcome.operand_texts(node, graph.operands(node).iter().map(operand), false);
         format!("({} {})", node.op.rule_name(), operands.join(" "))
