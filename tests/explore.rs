@@ -20,8 +20,9 @@ const MIX: &str = "%2:_(s64) = G_ADD %0, %1
 /// A function of `%0` and `%1` that returns `%9`.
 fn function(name: &str, body: &str) -> String {
     format!(
-        "# RUN: llc -mtriple=aarch64\n---\nname: {name}\nlegalized: true\nbody: |\n  bb.0:\n    %0:_(s64) = COPY $x0\n    \
-         %1:_(s64) = COPY $x1\n    {body}\n    $x0 = COPY %9\n    RET_ReallyLR implicit $x0\n...\n"
+        "# RUN: llc -mtriple=aarch64\n---\nname: {name}\nlegalized: true\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    \
+         liveins: $x0, $x1\n    %0:_(s64) = COPY $x0\n    %1:_(s64) = COPY $x1\n    {body}\n    $x0 = COPY %9\n    \
+         RET_ReallyLR implicit $x0\n...\n"
     )
 }
 

@@ -108,10 +108,11 @@ pub(crate) fn saturate(rewriter: &mut Rewriter<'_>, cfg: &Cfg, limits: &Limits) 
     (stop, growth)
 }
 
+/// The classes that a class's edges lead to, each with whether it is equal. A union may have made an edge a loop.
 pub(crate) fn edges<'g>(graph: &'g Graph<'_>, class: Id) -> impl Iterator<Item = (Id, bool)> + 'g {
-    graph.links(class).filter_map(|link| match *graph.link(link) {
-        Link::Edge { to, is_exact } => Some((graph.find(to), is_exact)),
-        Link::Tile { .. } => None,
+    graph.links(class).filter_map(move |link| match *graph.link(link) {
+        Link::Edge { to, is_exact } if graph.find(to) != class => Some((graph.find(to), is_exact)),
+        _ => None,
     })
 }
 

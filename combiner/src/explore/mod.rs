@@ -44,7 +44,7 @@ pub struct Value {
     pub saving: f64,
     /// How many times its cost counts: more than once in a loop.
     pub weight: u32,
-    /// Its instruction and those that only it uses, in the notation of rules.
+    /// Its instruction and those of its operands, in the notation of rules.
     pub pattern: String,
     pub input: Form,
     /// Nothing, if the input is best.

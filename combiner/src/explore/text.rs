@@ -132,10 +132,10 @@ impl Explorer<'_> {
         self.spell(id, inner, &mut { MAX_NODES })
     }
 
-    /// A node of the input with the operands that nothing else uses, as far as a rule might look.
+    /// A node of the input with its operands in the same block, as far as a rule might look.
     pub(super) fn pattern(&self, id: Id) -> String {
         let graph = self.outcome.graph;
-        let is_own = |node: &Id| graph.entry(*node).is_input && graph.class(*node).input_uses == 1;
+        let is_own = |node: &Id| graph.entry(*node).is_input && graph.home(*node).block == graph.home(id).block;
         let below = |node: Id| graph.operands(graph.node(node)).iter().copied().filter(is_own);
         let near: Vec<Id> = below(id).flat_map(|operand| below(operand).chain([operand])).collect();
         self.term(id, &|operand| near.contains(&operand).then_some(operand))
