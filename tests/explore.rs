@@ -217,7 +217,7 @@ fn each_finding_fails_with_llc_and_passes_with_gmir() {
 fn graphviz_draws_the_graph() {
     let picture = run("dot -Tsvg", &run("gmir explore - --dot -", &function("'a\"\\b'", MIX)).ok());
     assert_eq!(picture.stderr, "");
-    assert_has(&picture.ok(), ">mul 5<");
+    assert_has(&picture.ok(), ">mul _ 5<");
 }
 
 #[test]
