@@ -170,8 +170,9 @@ impl Builder<'_, '_> {
             }
             _ => return false,
         };
-        let is_literal =
-            op == Op::Undef || (op == Op::BuildVector && inst.uses().all(|reg| self.values[reg.index()].is_literal));
+        let is_spelled =
+            |(reg, class): (VReg, &Id)| self.values[reg.index()].is_literal && graph.node(*class).is_constant();
+        let is_literal = op == Op::Undef || (op == Op::BuildVector && inst.uses().zip(&operands).all(is_spelled));
         self.add(def, node.with_flags(inst.flags()), is_literal);
         true
     }

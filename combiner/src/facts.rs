@@ -241,8 +241,12 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
         Op::And => bits(x.zeros | y.zeros, x.ones & y.ones, fewest),
         Op::Or => bits(x.zeros & y.zeros, x.ones | y.ones, fewest),
         Op::Xor => bits(x.zeros & y.zeros | x.ones & y.ones, x.zeros & y.ones | x.ones & y.zeros, fewest),
-        Op::Add => sum(x, y, 0),
-        Op::Sub => sum(x, Facts { zeros: y.ones, ones: y.zeros, ..y }, 1),
+        Op::Add | Op::Sub => {
+            let y = if op == Op::Sub { Facts { zeros: y.ones, ones: y.zeros, ..y } } else { y };
+            // Terms of opposite signs cannot overflow.
+            let is_opposite = (x.zeros & y.ones | x.ones & y.zeros) >> (width - 1) & 1 != 0;
+            sum(x, y, (op == Op::Sub).into()).both(bits(0, 0, if is_opposite { fewest } else { 1 }))
+        }
         Op::Mul | Op::UMull => {
             let zeros = !low(first.active_bits() + second.active_bits())
                 | low(x.zeros.trailing_ones() + y.zeros.trailing_ones());
@@ -321,6 +325,15 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
             bits(x.zeros >> (index * width), x.ones >> (index * width), first.sign_bits().saturating_sub(above))
         }
         Op::Bitcast | Op::Piece if from.is_multiple_of(width) && first.sign_bits() == from => bits(0, 0, width),
+        Op::Bitcast if width.is_multiple_of(from) => {
+            bits(x.zeros * (low(width) / low(from)), x.ones * (low(width) / low(from)), first.sign_bits())
+        }
+        Op::Bitcast if from.is_multiple_of(width) => {
+            let common = |mask: u64| (0..from / width).fold(u64::MAX, |all, part| all & mask >> (part * width));
+            bits(common(x.zeros), common(x.ones), 1)
+        }
+        Op::BitReverse => bits(x.zeros.reverse_bits() >> (64 - width), x.ones.reverse_bits() >> (64 - width), 1),
+        Op::SAvgFloor | Op::SAvgCeil => bits(0, 0, fewest),
         Op::BuildVector | Op::Concat | Op::Shuffle => operands.iter().fold(x, |all, operand| all.either(operand.facts)),
         _ if (Op::Rev16..=Op::Trn2).contains(&op) => x.either(y),
         _ => Facts::NONE,

@@ -110,10 +110,16 @@ pub struct Graph<'t> {
     pub(crate) cursor: Place,
 }
 
-/// The bit that stands for an opcode in a class's summary. Constants have bit 0 to themselves.
+/// The bit that stands for an opcode in a class's summary. The first four are for splats: see [`splat_bit`].
 #[inline]
 pub(crate) fn op_bit(op: Op) -> u32 {
-    if matches!(op, Op::Constant | Op::FConstant) { 0 } else { 1 + op.index() as u32 % 63 }
+    4 + op.index() as u32 % 60
+}
+
+/// The bit for a splat of zero, one or all ones. Bit 0 stands for any splat.
+#[inline]
+pub(crate) fn splat_bit(value: i128) -> u32 {
+    if (-1..=1).contains(&value) { (value + 2) as u32 } else { 0 }
 }
 
 impl<'t> Graph<'t> {
@@ -203,14 +209,10 @@ impl<'t> Graph<'t> {
     /// The value of a scalar constant, or of every lane of a splat.
     #[inline]
     pub fn splat(&self, class: Id) -> Option<u128> {
-        let node = self.node(class);
-        match node.op {
-            Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
-            Op::Constant | Op::BuildVector => {
-                self.facts(class).value(node.ty.bits()).filter(|_| self.facts(class).no_poison).map(u128::from)
-            }
-            _ => None,
-        }
+        let (entry, node) = (self.entry(class), self.node(class));
+        let is_splat = entry.ops & 1 != 0
+            && (node.is_constant() || node.op == Op::BuildVector && entry.facts.value(node.ty.bits()).is_some());
+        is_splat.then(|| if node.ty.bits() > 64 { node.bits() } else { entry.facts.ones.into() })
     }
 
     #[inline]
@@ -297,7 +299,13 @@ impl<'t> Graph<'t> {
             };
         }
         let facts = facts();
-        let is_wide_splat = node.op == Op::BuildVector && facts.value(node.ty.bits()).is_some();
+        let splat = match node.op {
+            Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
+            Op::Constant | Op::BuildVector if facts.no_poison => facts.value(node.ty.bits()).map(u128::from),
+            _ => None,
+        };
+        let splat_bits =
+            |value: u128| 1 | 1 << splat_bit(value as i128) | 1 << splat_bit(gmir_ir::signed(value, node.ty.bits()));
         self.entries.push(Entry {
             price: Price::FREE,
             is_input: false,
@@ -308,7 +316,8 @@ impl<'t> Graph<'t> {
             usage,
             last_use: 0,
             is_uniform: self.model == Model::Amdgpu && crate::amdgpu::is_uniform(self, &node),
-            ops: 1 << op_bit(node.op) | u64::from(is_wide_splat),
+            ops: splat.map_or(0, splat_bits)
+                | if node.is_constant() || node.is_leaf() { 0 } else { 1 << op_bit(node.op) },
             links: END,
             forward: id,
         });

@@ -81,6 +81,16 @@ impl Graph<'_> {
                     _ => Source::Mixed,
                 }
             }
+            Op::Shuffle => {
+                let mask = &self.mask(node)[lane as usize..=((low + count - 1) / width) as usize];
+                match u32::try_from(mask[0]) {
+                    Ok(first) if mask.iter().zip(mask[0]..).all(|(index, next)| *index == next) => {
+                        joined(first * width + within)
+                    }
+                    _ if mask.iter().all(|index| *index < 0) => Source::Poison,
+                    _ => Source::Mixed,
+                }
+            }
             _ if within + count > width => {
                 if moves_lanes(node.op) {
                     Source::Mixed
@@ -88,8 +98,6 @@ impl Graph<'_> {
                     Source::Here
                 }
             }
-            Op::Shuffle => u32::try_from(self.mask(node)[lane as usize])
-                .map_or(Source::Poison, |index| joined(index * width + within)),
             Op::BuildVectorTrunc => bits(lane as usize, within),
             Op::Dup if from.size() >= width => bits(0, within),
             Op::DupLane8 | Op::DupLane16 | Op::DupLane32 | Op::DupLane64
@@ -244,6 +252,11 @@ fn part(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
                 true if from.element() == ty && rewriter.layout == gmir_ir::Layout::AArch64 => {
                     rewriter.extract(whole, index, usage)
                 }
+                true if ty.is_vector() && (from.bits() >= ty.bits() || rewriter.graph.facts(whole).no_poison) => {
+                    let whole = rewriter.cast(whole, ty.with_lanes(2 * ty.lanes()));
+                    rewriter.piece(ty, whole, index)
+                }
+                true if size < from.bits() => return,
                 true => rewriter.piece(from.with_lanes(size / from.bits()), whole, index),
                 false => rewriter.piece(Llt::scalar(size), whole, index),
             };

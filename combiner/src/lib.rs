@@ -40,6 +40,7 @@ mod lanes;
 mod matcher;
 mod node;
 mod place;
+mod program;
 mod rewrite;
 mod saturate;
 mod skeleton;

@@ -3,82 +3,34 @@
 //! A node's opcode picks a table of rules. The opcodes in each operand's class then narrow that table with a few word
 //! operations, and only the rules left over run their small backtracking programs.
 
-use crate::graph::{Graph, Link, Reason, op_bit};
-use crate::node::{Node, word};
+use crate::graph::{Graph, Link, Reason, op_bit, splat_bit};
+use crate::node::word;
+use crate::program::{self, Program, REGISTERS, Step, in_node_order};
 use crate::{Book, Effort};
 use egg::{Id, Language};
-use gmir_ir::opcode::{Kind, TypeExpr};
-use gmir_ir::rules::{
-    self, Expr, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Relation, Rule, Scope, Shape, Stage,
-};
+use gmir_ir::rules::{self, Expr, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Relation, Rule, Scope, Shape, Stage};
 use gmir_ir::semantics::{Concrete, Term};
 use gmir_ir::{Flags, Llt, Op, Traits};
 use gmir_legalizer::Target;
 use smallvec::SmallVec;
 
-/// Registers hold classes and immediates while a program runs; a larger left side never matches.
-const REGISTERS: usize = 64;
 /// The most steps that one rule may take on one node.
 const FUEL: u32 = 2000;
 
-#[derive(Debug)]
-enum Step {
-    /// Finds a node of the class in `from`, and puts its arguments in the registers from `to` on.
-    Node {
-        from: u8,
-        to: u8,
-        op: Op,
-        arity: u8,
-        flags: Flags,
-        shares_flags: bool,
-    },
-    Bind {
-        from: u8,
-        variable: u8,
-        is_value: bool,
-        is_constant: bool,
-    },
-    Same {
-        from: u8,
-        variable: u8,
-        is_value: bool,
-        is_constant: bool,
-    },
-    Number {
-        from: u8,
-        value: u128,
-        is_value: bool,
-    },
-    Float {
-        from: u8,
-        value: f64,
-    },
-    BindType {
-        from: u8,
-        variable: u8,
-    },
-    Type {
-        from: u8,
-        ty: TypeExpr,
-    },
-}
-
-#[derive(Debug)]
-struct Program {
-    rule: Reason,
-    steps: Vec<Step>,
-}
-
-/// Up to 64 programs with one opcode at the root.
+/// Up to 64 programs with one opcode at the root. Each word is a set of them.
 #[derive(Debug)]
 struct Table {
     programs: Vec<Program>,
-    /// For each of the first three value operands: the programs that accept anything there, and those that want the
-    /// opcode behind each bit of a class's summary.
+    /// For each of the first three value operands: the programs that accept anything there, and those that want what
+    /// each bit of a class's summary stands for.
     accepting: [u64; 3],
     wanting: [[u64; 64]; 3],
+    /// Those for a root that is not a vector, and for one that is.
+    by_shape: [u64; 2],
+    by_predicate: [u64; 16],
+    simplifying: u64,
     expansions: u64,
-    /// The `:saturate` rules, which leave new nodes for the next iteration.
+    /// Those that run only when a node is visited again.
     explosive: u64,
 }
 
@@ -107,56 +59,48 @@ pub(crate) fn simplifies(rule: &Rule) -> bool {
     rule.rhs.node().is_none_or(|node| node.op == Op::Undef)
 }
 
-struct Compiler<'r> {
-    rule: &'r Rule,
-    steps: Vec<Step>,
-    registers: usize,
-    bound: u32,
-    bound_types: u32,
-}
+impl Table {
+    const EMPTY: Table = Table {
+        programs: Vec::new(),
+        accepting: [0; 3],
+        wanting: [[0; 64]; 3],
+        by_shape: [0; 2],
+        by_predicate: [0; 16],
+        simplifying: 0,
+        expansions: 0,
+        explosive: 0,
+    };
 
-/// A node's operands in the order of [`Node::args`]: values first.
-fn in_node_order(node: &rules::Node) -> impl Iterator<Item = (&Pattern, bool)> + Clone {
-    let is_value =
-        |index: usize| node.op.signature().operand(index).is_some_and(|slot| matches!(slot.kind, Kind::Value(_)));
-    let tagged = node.operands.iter().enumerate().map(move |(index, operand)| (operand, is_value(index)));
-    tagged.clone().filter(|(_, is_value)| *is_value).chain(tagged.filter(|(_, is_value)| !is_value))
-}
-
-impl Compiler<'_> {
-    fn compile(&mut self, pattern: &Pattern, from: u8, is_value: bool) {
-        let first_time = |seen: &mut u32, index: usize| std::mem::replace(seen, *seen | 1 << index) & 1 << index == 0;
-        match (&pattern.ty, pattern.ty.as_ref().and_then(TypeExpr::variable)) {
-            _ if !is_value => {}
-            (_, Some(variable)) if first_time(&mut self.bound_types, variable) => {
-                self.steps.push(Step::BindType { from, variable: variable as u8 })
-            }
-            (Some(ty), _) => self.steps.push(Step::Type { from, ty: ty.clone() }),
-            (None, _) => {}
-        }
-        match pattern.shape {
-            Shape::Variable(variable) => {
-                let is_constant = self.rule.variables[variable as usize].is_constant;
-                self.steps.push(match first_time(&mut self.bound, variable.into()) {
-                    true => Step::Bind { from, variable, is_value, is_constant },
-                    false => Step::Same { from, variable, is_value, is_constant },
-                });
-            }
-            Shape::Integer(Expr::Number(value)) => {
-                self.steps.push(Step::Number { from, value: value as u128, is_value })
-            }
-            Shape::Integer(_) => unreachable!("the parser turns a computed constant on the left into a guard"),
-            Shape::Float(value) => self.steps.push(Step::Float { from, value }),
-            Shape::Node(ref node) => {
-                let (to, arity) = (self.registers, in_node_order(node).filter(|(_, is_value)| *is_value).count());
-                self.registers += node.operands.len();
-                let (op, flags, shares_flags) = (node.op, node.flags, node.shares_flags);
-                self.steps.push(Step::Node { from, to: to as u8, op, arity: arity as u8, flags, shares_flags });
-                for (offset, (operand, is_value)) in in_node_order(node).enumerate() {
-                    self.compile(operand, (to + offset) as u8, is_value);
+    fn add(&mut self, rule: &Rule, root: &rules::Node, program: Program) {
+        let bit = 1 << self.programs.len();
+        let bit_if = |condition: bool| if condition { bit } else { 0 };
+        for (slot, (operand, _)) in in_node_order(root).filter(|(_, is_value)| *is_value).take(3).enumerate() {
+            *match &operand.shape {
+                Shape::Node(node) => &mut self.wanting[slot][op_bit(node.op) as usize],
+                Shape::Variable(variable) if !rule.variables[*variable as usize].is_constant => {
+                    &mut self.accepting[slot]
                 }
-            }
+                Shape::Integer(Expr::Number(value)) => &mut self.wanting[slot][splat_bit(*value) as usize],
+                _ => &mut self.wanting[slot][0],
+            } |= bit;
         }
+        let wants_vector = program::wants_vector(rule);
+        self.by_shape[0] |= bit_if(wants_vector != Some(true));
+        self.by_shape[1] |= bit_if(wants_vector != Some(false));
+        if matches!(root.op, Op::ICmp | Op::FCmp) {
+            let predicates = program::predicates(rule, root);
+            (0..16).for_each(|predicate| self.by_predicate[predicate] |= bit_if(predicates >> predicate & 1 != 0));
+        }
+        self.simplifying |= bit_if(simplifies(rule));
+        self.explosive |= bit_if(rule.stage == Stage::Saturate);
+        self.expansions |= bit_if(rule.stage == Stage::Expand);
+        self.programs.push(program);
+    }
+
+    /// The programs that accept, in `slot`, a class with this summary.
+    #[inline]
+    fn fitting(&self, slot: usize, summary: u64) -> u64 {
+        set_bits(summary).fold(self.accepting[slot], |fitting, bit| fitting | self.wanting[slot][bit])
     }
 }
 
@@ -171,33 +115,13 @@ impl Matcher {
         });
         rules.sort_by_key(|(_, rule)| !simplifies(rule));
         for (number, rule) in rules {
-            let mut compiler = Compiler { rule, steps: Vec::new(), registers: 1, bound: 0, bound_types: 0 };
-            compiler.compile(&rule.lhs, 0, true);
-            let Some(root) = rule.lhs.node().filter(|_| compiler.registers + 4 <= REGISTERS) else { continue };
+            let Some((root, program)) = rule.lhs.node().zip(Program::new(number, rule)) else { continue };
             let tables = &mut tables[root.op.index()];
             if tables.last().is_none_or(|table| table.programs.len() == 64) {
-                tables.push(Table {
-                    programs: Vec::new(),
-                    accepting: [0; 3],
-                    wanting: [[0; 64]; 3],
-                    expansions: 0,
-                    explosive: 0,
-                });
+                tables.reserve_exact(1);
+                tables.push(Table::EMPTY);
             }
-            let Some(table) = tables.last_mut() else { continue };
-            let bit = 1 << table.programs.len();
-            for (slot, (operand, _)) in in_node_order(root).filter(|(_, is_value)| *is_value).take(3).enumerate() {
-                match &operand.shape {
-                    Shape::Node(node) => table.wanting[slot][op_bit(node.op) as usize] |= bit,
-                    Shape::Variable(variable) if !rule.variables[*variable as usize].is_constant => {
-                        table.accepting[slot] |= bit
-                    }
-                    _ => table.wanting[slot][op_bit(Op::Constant) as usize] |= bit,
-                }
-            }
-            table.explosive |= if rule.stage == Stage::Saturate { bit } else { 0 };
-            table.expansions |= if rule.stage == Stage::Expand { bit } else { 0 };
-            table.programs.push(Program { rule: number, steps: compiler.steps });
+            tables.last_mut().into_iter().zip([program]).for_each(|(table, program)| table.add(rule, root, program));
         }
         Matcher { tables }
     }
@@ -214,29 +138,33 @@ impl Matcher {
         found: &mut Vec<Match>,
     ) {
         let node = graph.node(root);
-        let summaries: SmallVec<[u64; 3]> =
-            graph.operands(node).iter().take(3).map(|operand| graph.class(*operand).ops).collect();
+        let operands = graph.operands(node);
+        let summary = |index: usize| operands.get(index).map(|operand| graph.class(*operand).ops);
+        let (Some(first), second, third) = (summary(0), summary(1), summary(2)) else { return };
         let commutes = node.op.is(Traits::COMM) && node.arg(0) != node.arg(1);
         for table in &self.tables[node.op.index()] {
-            let allowed = if graph.price(root).is_selectable() { !table.expansions } else { u64::MAX };
-            let allowed = if is_new { allowed & !table.explosive } else { allowed };
-            let candidates = |order: [usize; 3]| {
-                summaries.iter().zip(order).fold(allowed, |candidates, (summary, slot)| {
-                    candidates
-                        & set_bits(*summary)
-                            .fold(table.accepting[slot], |fitting, bit| fitting | table.wanting[slot][bit])
-                })
+            let mut allowed = table.by_shape[usize::from(node.ty.is_vector())]
+                & third.map_or(u64::MAX, |third| table.fitting(2, third));
+            allowed &= if graph.price(root).is_selectable() { !table.expansions } else { u64::MAX };
+            allowed &= if is_new { !table.explosive } else { u64::MAX };
+            allowed &= if matches!(node.op, Op::ICmp | Op::FCmp) {
+                table.by_predicate[node.imm(0) as usize % 16]
+            } else {
+                u64::MAX
             };
-            let orders = [candidates([0, 1, 2]), if commutes { candidates([1, 0, 2]) } else { 0 }];
-            let mut pending = set_bits((orders[0] | orders[1]) & (u64::MAX >> (64 - table.programs.len()))).peekable();
-            if pending.peek().is_none() {
+            let straight =
+                allowed & table.fitting(0, first) & second.map_or(u64::MAX, |second| table.fitting(1, second));
+            let crossed = second
+                .filter(|_| commutes)
+                .map_or(0, |second| allowed & table.fitting(0, second) & table.fitting(1, first));
+            if straight | crossed == 0 {
                 continue;
             }
             let mut run = Run::new(book, graph, domain, root, found);
-            for index in pending {
+            for index in set_bits(straight | crossed) {
                 let before = run.found.len();
-                run.start(&table.programs[index], orders.map(|order| order >> index & 1 != 0));
-                if is_new && run.found.len() > before && simplifies(&book.rules[run.state.rule as usize]) {
+                run.start(&table.programs[index], [straight, crossed].map(|order| order >> index & 1 != 0));
+                if is_new && run.found.len() > before && table.simplifying >> index & 1 != 0 {
                     return;
                 }
             }
@@ -446,10 +374,9 @@ impl<'a> Run<'a> {
         args[..*arity as usize].iter_mut().for_each(|arg| *arg = self.graph.find(*arg));
         self.state.nodes.push((self.registers[*from as usize], member));
         let orders = if *from == 0 { self.orders } else { [true, node.op.is(Traits::COMM) && args[0] != args[1]] };
-        let used = (*arity as usize + immediate_count(node)).min(4);
         for is_wanted in orders {
             if is_wanted {
-                self.registers[to..to + used].copy_from_slice(&args[..used]);
+                self.registers[to..to + 4].copy_from_slice(&args);
                 self.run(rest);
             }
             args.swap(0, 1);
@@ -473,9 +400,4 @@ impl<'a> Run<'a> {
             self.found.push(Match { is_exact, ..self.state.clone() });
         }
     }
-}
-
-#[inline]
-fn immediate_count(node: &Node) -> usize {
-    node.op.signature().immediates.into()
 }

@@ -16,6 +16,8 @@ use smallvec::SmallVec;
 
 /// How many rewrites deep the fast effort goes, and how many nodes it adds for one instruction.
 const MAX_DEPTH: u32 = 4;
+/// Vectors come in halves, behind casts, and are few.
+const MAX_VECTOR_DEPTH: u32 = 7;
 const MAX_GROWTH: usize = 96;
 /// A node that llc cannot select is rewritten whatever the budget, as far as this.
 const MAX_LOWERING_DEPTH: u32 = 12;
@@ -168,7 +170,7 @@ impl<'a> Rewriter<'a> {
     pub(crate) fn rewrite(&mut self, id: Id, is_new: bool) {
         let growth = self.graph.size() - self.size_at_home;
         let (depth, limit) = if self.graph.price(id).is_selectable() {
-            (MAX_DEPTH, MAX_GROWTH)
+            (if self.graph.ty(id).is_vector() { MAX_VECTOR_DEPTH } else { MAX_DEPTH }, MAX_GROWTH)
         } else {
             (MAX_LOWERING_DEPTH, MAX_LOWERING_GROWTH)
         };

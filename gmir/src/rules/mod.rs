@@ -8,7 +8,7 @@ mod instantiate;
 mod parse;
 mod syntax;
 
-pub use expr::{Expr, Fact, Scope, TypeRef};
+pub use expr::{Expr, Fact, Measure, Operator, Scope, TypeRef};
 pub use instantiate::{Argument, Builder};
 pub use parse::parse;
 
