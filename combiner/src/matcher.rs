@@ -164,7 +164,7 @@ impl Matcher {
             for index in set_bits(straight | crossed) {
                 let before = run.found.len();
                 run.start(&table.programs[index], [straight, crossed].map(|order| order >> index & 1 != 0));
-                if is_new && run.found.len() > before && table.simplifying >> index & 1 != 0 {
+                if is_new && table.simplifying >> index & 1 != 0 && run.found[before..].iter().any(Match::is_direct) {
                     return;
                 }
             }
@@ -189,6 +189,13 @@ pub(crate) struct Bindings<'a, 'd> {
 }
 
 impl Match {
+    /// Whether it went through each class's own node. What lies behind another alternative may cost more than the
+    /// node that matched, and must not take its place unweighed.
+    #[inline]
+    pub fn is_direct(&self) -> bool {
+        self.nodes.iter().all(|(class, node)| class == node)
+    }
+
     #[inline]
     fn is_immediate(&self, variable: u8) -> bool {
         self.immediates >> variable & 1 != 0

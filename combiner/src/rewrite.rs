@@ -181,6 +181,9 @@ impl<'a> Rewriter<'a> {
         self.matcher.search(book, &self.graph, self.domain, id, is_new, &mut self.matches);
         self.depth += 1;
         for index in first..self.matches.len() {
+            if self.graph.entry(id).forward != id {
+                break;
+            }
             let found = self.matches[index].clone();
             let rule = &book.rules[found.rule as usize];
             if let Relation::Tile { cost } = rule.relation {
@@ -209,7 +212,8 @@ impl<'a> Rewriter<'a> {
             let Some(result) = rule.instantiate(&mut instance, ty) else { continue };
             let Instance { is_exact, built, .. } = instance;
             let count = self.step_count();
-            if is_new && simplifies(rule) {
+            let is_there = self.graph.entry(result).is_input || self.graph.home(result).position == 0;
+            if is_new && simplifies(rule) && (is_there || found.is_direct()) {
                 self.replace(id, result, found.rule, is_exact);
             } else {
                 self.join(id, result, found.rule, is_exact);
