@@ -86,8 +86,7 @@ fn trace(graph: &Graph<'_>, node: &Node, index: u32) -> Option<Byte> {
                 {
                     found = Some(Byte::Of((class, low / 32), low % 32 / 8));
                 }
-                source =
-                    field(graph, graph.node(class), low).unwrap_or_else(|| graph.source(graph.node(class), low, 8));
+                source = field(graph, class, low).unwrap_or_else(|| graph.source(graph.node(class), low, 8));
             }
             _ => break,
         }
@@ -96,7 +95,8 @@ fn trace(graph: &Graph<'_>, node: &Node, index: u32) -> Option<Byte> {
 }
 
 /// The source of a byte of the bit-field instructions, which only this planner looks through.
-fn field(graph: &Graph<'_>, node: &Node, low: u32) -> Option<Source> {
+fn field(graph: &Graph<'_>, class: Id, low: u32) -> Option<Source> {
+    let node = graph.node(class);
     let bits = |operand: usize, low: u32| Source::Bits(graph.find(node.arg(operand)), low);
     match node.op {
         _ if node.ty != Llt::S32 => None,
@@ -104,6 +104,10 @@ fn field(graph: &Graph<'_>, node: &Node, low: u32) -> Option<Source> {
             (_, count) if low >= count => Some(Source::Constant(0)),
             (at, count) => (low + 8 <= count && at + count <= 32).then(|| bits(0, at + low)),
         },
+        Op::BitReverse => {
+            let shift = graph.members(class).map(|member| graph.node(member)).find(|member| member.op == Op::Shl)?;
+            Some(graph.source(shift, low, 8))
+        }
         Op::SextInReg => (low + 8 <= node.imm(0)).then(|| bits(0, low)),
         Op::AShr => Some(graph.index(node.arg(1), 32)? + low).filter(|low| *low <= 24).map(|low| bits(0, low)),
         _ => None,

@@ -13,6 +13,8 @@ use gmir_legalizer::amdgpu::{V2S16, fills_registers};
 
 /// What takes no instruction, but should lose to doing nothing.
 const TRIFLE: u16 = 2;
+/// The part of a constant's word that each of its users pays.
+const SHARE: u16 = 25;
 /// What a quarter-rate instruction costs on top.
 const SLOW: u16 = 20;
 
@@ -40,8 +42,8 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
             }
             _ if ty == Llt::S1 => Price::of(ONE / 2),
             _ if is_inline_constant(node) => Price::of(TRIFLE),
-            _ if words == 1 && graph.target.supports(GFX10) => Price::of(ONE / 4),
-            _ => Price::of(words * ONE),
+            _ if words == 1 && graph.target.supports(GFX10) => Price::of(TRIFLE),
+            _ => Price::of(words * (ONE - SHARE)),
         };
     }
     let is_raised = matches!(op, Op::Add | Op::Sub | Op::UMad | Op::SMad) && ty == Llt::S64
@@ -55,20 +57,20 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
     }
     let has_uniform_operands = has_uniform_operands(graph, node);
     let is_scalar = has_uniform_operands && has_scalar_form(op);
-    let mut price = Price::of(instructions(graph, node, usage, is_scalar));
+    let mut cost = instructions(graph, node, usage, is_scalar);
     // A uniform value that moves to the vector unit takes all its users along.
-    if let Price::Is { cost, .. } = &mut price
-        && has_uniform_operands
-        && !is_scalar
-        && !op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT)
-    {
-        *cost += ONE;
+    if has_uniform_operands && !is_scalar && !op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT) {
+        cost += ONE;
     }
-    if takes_literal(graph, node, is_scalar) {
-        let position = graph.operands(node).iter().rposition(|operand| graph.node(*operand).is_constant());
-        price = position.map_or(price, |index| price.folding(index, true));
-    }
-    price
+    // llc makes a constant again in each block, so each user pays a share of it, however many others there are.
+    let mut large = graph.operands(node).iter().enumerate().take(8).rev().filter_map(|(index, operand)| {
+        let operand = graph.node(*operand);
+        (operand.is_constant() && !is_inline_constant(operand))
+            .then_some((index, operand.ty.size().div_ceil(32) as u16))
+    });
+    let literal = if takes_literal(graph, node, is_scalar) { large.next() } else { None };
+    cost += large.map(|(_, words)| words * SHARE).sum::<u16>();
+    Price::of(cost).folding(literal.map_or(0, |(index, _)| index), literal.is_some())
 }
 
 /// Whether the instruction has room for one constant of any value.
