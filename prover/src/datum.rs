@@ -10,6 +10,14 @@ pub struct Datum {
     pub lanes: Vec<Option<u128>>,
 }
 
+impl Datum {
+    /// All lanes together, if none is poison and they fit.
+    pub fn bits(&self) -> Option<u128> {
+        (self.ty.size() <= 128).then_some(())?;
+        self.lanes.iter().rev().try_fold(0u128, |high, lane| Some(high.unbounded_shl(self.ty.bits()) | (*lane)?))
+    }
+}
+
 impl fmt::Display for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lane = |lane: &Option<u128>| lane.map_or("poison".into(), |bits| format!("{bits:#x}"));

@@ -48,6 +48,11 @@ impl Inputs {
         fits.then_some(()).ok_or_else(|| format!("the value for ${name} does not fit its {size} bits"))
     }
 
+    /// The byte with which memory starts at an address of an address space.
+    pub fn byte(&self, place: (u32, u64)) -> u8 {
+        self.memory.get(&place).copied().unwrap_or_else(|| self.seed.map_or(0, |seed| memory_byte(seed, place.1)))
+    }
+
     fn draw(&self, name: &str, count: usize, width: u32) -> u128 {
         let Some(seed) = self.seed else { return 0 };
         let seed = name.bytes().fold(mix(seed, count as u64), |seed, byte| mix(seed, byte.into()));
@@ -101,7 +106,7 @@ impl Interpreted for Concrete {
 pub struct Interpreter<'d, 'f, D: Domain> {
     domain: &'d D,
     function: &'f Function,
-    inputs: &'f Inputs,
+    pub inputs: &'f Inputs,
     slots: Vec<Slot<'d, D>>,
     /// The offset of each vreg's def.
     origins: Vec<usize>,
@@ -239,11 +244,6 @@ impl<'d, 'f, D: Interpreted> Interpreter<'d, 'f, D> {
         self.sightings.push(Sighting { kind, key, offset, values, stores });
     }
 
-    pub fn initial_byte(&self, place: (u32, u64)) -> u8 {
-        let drawn = || self.inputs.seed.map_or(0, |seed| memory_byte(seed, place.1));
-        self.inputs.memory.get(&place).copied().unwrap_or_else(drawn)
-    }
-
     fn copy(&mut self, op: Op, inputs: &[Value<'d, D>]) -> Result<(), Unsupported> {
         inputs
             .iter()
@@ -347,7 +347,7 @@ impl<'d, D: Interpreted> World<'d, D> for Interpreter<'d, '_, D> {
         let byte = |place: (u32, u64)| match self.memory.get(&place) {
             Some(lane) => frozen(*lane),
             None => {
-                let byte = self.initial_byte(place);
+                let byte = self.inputs.byte(place);
                 self.read.memory.insert(place, byte);
                 Term::constant(self.domain, 8, byte.into())
             }

@@ -25,6 +25,7 @@
 //! ```
 
 mod datum;
+mod facts;
 mod interpret;
 mod licence;
 mod machine;
@@ -33,7 +34,8 @@ mod smt;
 mod verify;
 
 pub use datum::Datum;
+pub use facts::{Answers, Transfer, check_transfer};
 pub use interpret::{Ending, Inputs, Run, interpret};
-pub use rule::{RuleVerdict, check_types, holds, prove_rule};
-pub use smt::{Answer, Prover, Question, Solver, edge_value};
-pub use verify::{Counterexample, Observed, Verdict, tell_apart, verify};
+pub use rule::{Form, FormOperand, RuleVerdict, check_types, forms, prove_rule};
+pub use smt::{Answer, Prover, Question, Solver, edge_value, mix};
+pub use verify::{Counterexample, Observed, Verdict, verify};

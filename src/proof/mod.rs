@@ -1,5 +1,6 @@
 //! `gmir verify`, `gmir run` and `gmir rules`.
 
+mod analyses;
 mod rules;
 mod run;
 mod solver;

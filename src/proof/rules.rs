@@ -148,7 +148,8 @@ fn show(name: &str, selection: &Selection) -> Outcome {
 fn prove(selection: &Selection, timeout: Duration, is_verbose: bool, solver: &SolverArgs) -> Outcome {
     let mut book = selection.read()?;
     book.rules.retain(|(rule, _)| !matches!(rule.relation, Relation::Tile { .. }));
-    if book.rules.is_empty() {
+    let has_analyses = selection.files.is_empty() && selection.accepts("analyses", "analyses");
+    if book.rules.is_empty() && !has_analyses {
         return Err(Failure::usage("there is no rule to prove; `gmir rules list` prints their names and groups"));
     }
     let verdicts = solver.map(&book.rules, |entry, prover| {
@@ -171,11 +172,12 @@ fn prove(selection: &Selection, timeout: Duration, is_verbose: bool, solver: &So
     let [proved, tested, refuted, undecided] =
         [0, 1, 2, 3].map(|index| verdicts.iter().filter(|it| it.0 == index).count());
     let mut out: String = verdicts.iter().filter(|(index, _)| *index > 0).map(|(_, text)| text.as_str()).collect();
+    let wrong = if has_analyses { super::analyses::check(solver, &mut out)? } else { 0 };
     let _ = writeln!(
         out,
         "{} rules: {proved} proved, {tested} tested, {refuted} refuted, {undecided} undecided",
         verdicts.len()
     );
     files::print(&out)?;
-    Ok(super::status(refuted, undecided))
+    Ok(super::status(refuted + wrong, undecided))
 }

@@ -16,15 +16,22 @@ pub struct SolverArgs {
     #[arg(long, value_name = "COMMAND", env = "GMIR_SOLVER", default_value = DEFAULT_SOLVER)]
     solver: String,
     /// The number of threads, each with its own solver [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Shows each question to the solver, with its answer and its time
+    #[arg(long)]
+    trace: bool,
 }
 
 const DEFAULT_SOLVER: &str = "z3";
 
 impl Default for SolverArgs {
     fn default() -> SolverArgs {
-        SolverArgs { solver: std::env::var("GMIR_SOLVER").unwrap_or(DEFAULT_SOLVER.into()), threads: None }
+        SolverArgs {
+            solver: std::env::var("GMIR_SOLVER").unwrap_or(DEFAULT_SOLVER.into()),
+            threads: None,
+            trace: false,
+        }
     }
 }
 
@@ -41,6 +48,10 @@ impl SolverArgs {
         items: &[T],
         work: impl Fn(&T, &mut Prover) -> R + Sync,
     ) -> Result<Vec<R>, Failure> {
+        if self.trace {
+            let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(io::stderr);
+            let _ = log.with_target(false).with_level(false).without_time().try_init();
+        }
         let mut first = Subprocess { command: self.solver.clone(), session: None };
         first.probe().map_err(|error| {
             Failure::usage(format!(
@@ -49,7 +60,7 @@ impl SolverArgs {
                 self.solver
             ))
         })?;
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0)).build();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from)).build();
         let (idle, bar) = (Mutex::new(vec![Prover::new(Box::new(first))]), ProgressBar::new(items.len() as u64));
         let provers = || idle.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let one = |item: &T| {

@@ -1,12 +1,13 @@
 //! The calls that a legalizer makes in the place of an instruction, on AArch64.
 
 use super::registers::Unit;
-use super::{Event, EventKind, Step, Unsupported, World};
+use super::{Event, EventKind, Step, Unsupported, World, frozen};
 use gmir_ir::semantics::{Domain, Value, evaluate};
 use gmir_ir::{Flags, Layout, Llt, Op};
 
 /// By their names for `double`.
-const FUNCTIONS: [(&str, Op); 18] = [
+const FUNCTIONS: [(&str, Op); 19] = [
+    ("sqrt", Op::FSqrt),
     ("exp", Op::FExp),
     ("exp2", Op::FExp2),
     ("exp10", Op::FExp10),
@@ -32,7 +33,10 @@ const COPIES: [(&str, Op); 3] = [("memcpy", Op::MemCpy), ("memmove", Op::MemMove
 impl<'d, D: Domain + 'd, W: World<'d, D>> Step<'_, 'd, D, W> {
     /// Executes a call of an external symbol as the instruction that it stands for.
     pub(super) fn call_library(&mut self) -> Result<bool, Unsupported> {
-        let Some(name) = self.text(0).and_then(|text| text.strip_prefix('&')) else { return Ok(false) };
+        // A square root is the one function that a combiner makes an instruction again.
+        let is_known = |text: &&str| text.starts_with('&') || matches!(*text, "@sqrt" | "@sqrtf");
+        let Some(name) = self.text(0).filter(is_known).map(|text| &text[1..]) else { return Ok(false) };
+        let mut returned = String::new();
         let find = |table: &[(&str, Op)], name: &str| table.iter().find(|(known, _)| *known == name).map(|(_, op)| *op);
         let mut argument =
             |file: char, index: usize, bits: u32| self.world.take(&Unit { name: format!("{file}{index}"), bits });
@@ -47,9 +51,19 @@ impl<'d, D: Domain + 'd, W: World<'d, D>> Step<'_, 'd, D, W> {
             let results = evaluate(self.domain, op, Flags::empty(), &[Llt::scalar(bits)], &operands);
             let result = results.and_then(|mut results| results.pop());
             let result = result.ok_or_else(|| format!("{name} has no value that gmir can compute"))?;
+            if op == Op::FSqrt {
+                let x = frozen(operands[0].lanes[0]);
+                self.world.set_errno(x.sign() & !x.is_float_zero() & !x.is_nan());
+            }
             self.world.write(&Unit { name: "q0".into(), bits }, result);
+            returned = format!(" implicit ${}0", if bits == 32 { 's' } else { 'd' });
         } else {
             return Ok(false);
+        }
+        if self.inst.op() == Op::TailCall {
+            let key = format!("{}{returned} ", Op::Ret);
+            self.world
+                .event(self.inst, Event { kind: EventKind::Return, key, inputs: Vec::new(), results: Vec::new() })?;
         }
         Ok(true)
     }

@@ -67,6 +67,8 @@ pub trait World<'d, D: Domain + 'd> {
     fn take(&mut self, unit: &Unit) -> Value<'d, D>;
     /// The lanes of `value` together have the unit's bits.
     fn write(&mut self, unit: &Unit, value: Value<'d, D>);
+    /// Notes that `errno` is set if `condition` holds. It is no part of memory, and calls and returns see it.
+    fn set_errno(&mut self, _condition: Term<'d, D>) {}
     fn address_of(&mut self, symbol: &str, width: u32) -> Term<'d, D>;
     fn load(&mut self, at: Place<'d, D>, count: u32) -> Result<Vec<Term<'d, D>>, Unsupported>;
     fn store(&mut self, at: Place<'d, D>, bytes: Vec<Lane<'d, D>>) -> Result<(), Unsupported>;
@@ -209,7 +211,7 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
             (Op::SiIf | Op::SiElse | Op::SiLoop, Some(block)) => return Ok(Flow::Branch(!self.diverge()?, block)),
             (Op::GpuIf | Op::GpuElse | Op::GpuLoop, _) => drop(self.diverge()?),
             (Op::Copy, _) if self.copy()? => {}
-            (Op::Bl, _) if self.call_library()? => {}
+            (Op::Bl | Op::TailCall, _) if self.call_library()? => {}
             (Op::MemCpy | Op::MemMove | Op::MemSet, _) if !self.memory_kind().contains("volatile") => {
                 let inputs = (0..3).map(|index| self.get(index)).collect::<Result<_, _>>()?;
                 self.copy_memory(op, inputs)?;

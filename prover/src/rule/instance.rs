@@ -5,7 +5,7 @@ use crate::licence::Licences;
 use crate::smt::{Lane, Role, Term, Terms, Value};
 use gmir_ir::rules::{Argument, Builder, Expr, Fact, Pattern, Rule, Scope, Shape, float_literal};
 use gmir_ir::semantics::{evaluate, is_float_width};
-use gmir_ir::{Flags, Layout, Llt, Op, class, predicate};
+use gmir_ir::{Flags, Layout, Llt, Op, class};
 use std::cell::RefCell;
 
 /// What a `#` variable is in one part of a proof.
@@ -41,8 +41,6 @@ pub struct Instance<'t, 'c> {
     pub unmodelled: Option<Op>,
     /// Whether one of its immediates was symbolic.
     pub lacks_numbers: bool,
-    /// When the right side has a predicate that MIR cannot spell, so that it is not built.
-    unspeakable: Term<'t>,
     licences: Licences<'t>,
     /// The most alternatives that a licence has offered.
     pub alternatives: usize,
@@ -57,7 +55,7 @@ impl<'t, 'c> Instance<'t, 'c> {
             facts: RefCell::default(),
             unmodelled: None,
             lacks_numbers: false,
-            unspeakable: terms.truth(false),
+
             licences: Licences::default(),
             alternatives: 0,
         }
@@ -68,7 +66,8 @@ impl<'t, 'c> Instance<'t, 'c> {
         let make = || match self.case.constants[index] {
             Constant::Is(value) => Value::constant(terms, ty, value),
             _ if self.case.rule.variables[index].is_constant => {
-                Value::splat(ty, terms.variable(Role::Input, ty.bits()))
+                let width = Some(self.case.typing.field_widths[index].into()).filter(|width| *width > 0);
+                Value::splat(ty, terms.variable(Role::Input, width.unwrap_or(ty.bits())).zext(ty.bits()))
             }
             _ => Value::from_fn(ty, |_| terms.unknown_lane(ty.bits())),
         };
@@ -77,7 +76,7 @@ impl<'t, 'c> Instance<'t, 'c> {
 
     /// What may be assumed besides the guards, once both sides are built. Facts are taken to hold of `lanes` lanes.
     pub fn assumptions(&self, lanes: usize) -> Term<'t> {
-        let mut all = !self.unspeakable;
+        let mut all = self.terms.truth(true);
         for (constant, variable) in self.case.constants.iter().zip(0..) {
             if let Constant::Besides(values) = constant {
                 let bits = self.value(variable).lanes[0].bits;
@@ -239,11 +238,6 @@ impl<'t> Builder<'t, Terms> for Instance<'t, '_> {
             Argument::Immediate(bits) => Value { ty: Llt::S32, lanes: [Lane::from(*bits)].into() },
         };
         let operands: Vec<Value<'t>> = arguments.iter().map(operand).collect();
-        if op == Op::ICmp {
-            let unnamed = (0..).zip(predicate::INTEGER).filter(|(_, name)| name.is_empty());
-            let bits = operands[0].lanes[0].bits;
-            self.unspeakable = unnamed.fold(self.unspeakable, |any, (value, _)| any | bits.is(value));
-        }
         has_float_formats(op, ty, &types).then(|| self.apply(op, flags, ty, &operands))?
     }
 }

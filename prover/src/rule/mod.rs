@@ -1,28 +1,29 @@
 //! Proves a rule at every typing, float mode and set of captured flags.
 
+mod constants;
+mod forms;
 mod instance;
 mod obligation;
 mod typing;
 
+pub use forms::{Form, FormOperand, forms};
 pub use instance::holds;
 
 use crate::licence::LICENCES;
 use crate::smt::{Decision, Model, Prover, Role, Terms, Value};
-use gmir_ir::opcode::Kind;
-use gmir_ir::rules::{Node, Relation, Rule, Shape};
+use constants::{Special, combinations, special_values};
+use gmir_ir::rules::{Node, Relation, Rule};
 use gmir_ir::semantics::FloatMode;
-use gmir_ir::{Flags, Layout, Llt, Op, Traits, low_bits, predicate};
+use gmir_ir::{Flags, Layout, Llt, Op, Traits};
 use hashbrown::HashSet;
 use instance::{Case, Constant, Instance};
 use obligation::{Finding, Obligation};
 use std::time::Duration;
 use typing::{Typing, has_node, is_amount, is_lanewise, type_uses, typings};
 
-/// The most combinations of constants that are tried one by one.
-const MAX_CASES: usize = 20_000;
-/// When this many of them have needed the solver, it is asked about all at once.
+/// When this many cases have needed the solver, it is asked about all at once.
 const CASES_BEFORE_GENERALIZING: usize = 400;
-const QUICK: Duration = Duration::from_millis(150);
+const QUICK: Duration = Duration::from_millis(300);
 /// A rule counts as tested only if it is proved at lanes up to this wide.
 const NARROW: u32 = 8;
 const MIN_TESTS: u64 = 100;
@@ -55,76 +56,6 @@ fn settings(rule: &Rule) -> (Vec<Layout>, Vec<FloatMode>) {
     };
     let layouts = layouts.into_iter().filter_map(|(layout, is_for)| is_for.then_some(layout));
     (layouts.collect(), (0..if has_modes { 8 } else { 1 }).filter_map(mode).collect())
-}
-
-/// For each variable, the values that are tried one by one, and whether it can have others.
-fn special_values(rule: &Rule, typing: &Typing) -> Vec<(Vec<u128>, bool)> {
-    let mut found = vec![(Vec::new(), true); rule.variables.len()];
-    let mut types = typing.patterns.iter();
-    rule.lhs.walk(&mut |pattern| {
-        let (Some(&ty), Some(node)) = (types.next(), pattern.node()) else { return };
-        for (index, operand) in node.operands.iter().enumerate() {
-            let Shape::Variable(variable) = operand.shape else { continue };
-            let (op, variable) = (node.op, variable as usize);
-            let named = |names: [&str; 16]| (0..16).filter(|value| !names[*value as usize].is_empty()).collect();
-            let first = types.clone().next().copied().unwrap_or(ty);
-            let span = match op {
-                Op::Ext => ty.size() / 8,
-                Op::Piece => first.size() / ty.size(),
-                Op::Extract | Op::Insert => first.size(),
-                _ if op.is(Traits::LANEWISE) || matches!(op, Op::VAShr19 | Op::VLShr19) => {
-                    first.bits().max(ty.bits()) + 1
-                }
-                _ => first.lanes(),
-            };
-            let (mut values, is_open): (Vec<u128>, bool) = match op.signature().operand(index).map(|slot| &slot.kind) {
-                _ if !rule.variables[variable].is_constant || !found[variable].1 => continue,
-                Some(Kind::IntPredicate) => (named(predicate::INTEGER), false),
-                Some(Kind::FloatPredicate) => (named(predicate::FLOAT), false),
-                Some(Kind::Immediate) if op == Op::IsFpClass => continue,
-                Some(Kind::Immediate) => ((0..span.into()).collect(), op.is(Traits::LANEWISE)),
-                _ if is_amount(op, index) => ((0..span.into()).collect(), true),
-                _ if matches!(op, Op::Mul | Op::UMulH | Op::SMulH) || op.is(Traits::TRAPS) => {
-                    let near =
-                        |power: u128| [power, power + 1, power - 1].into_iter().flat_map(|x| [x, x.wrapping_neg()]);
-                    let guard = |value: u128| {
-                        let mut constants = vec![Constant::Besides(&[]); rule.variables.len()];
-                        constants[variable] = Constant::Is(value);
-                        let case = Case { rule, typing, flags: Flags::empty(), constants: &constants };
-                        rule.guard(&Instance::new(&Terms::default(), case)).known()
-                    };
-                    let pairs = (0..ty.bits()).flat_map(|high| (0..high).map(move |low| 1 << high | 1 << low));
-                    let pairs = pairs.filter(|value| !rule.guards.is_empty() && guard(*value) == Some(1));
-                    let values = (0..ty.bits()).flat_map(|bit| near(1 << bit)).map(|value| value & ty.mask());
-                    (values.filter(|value| guard(*value) != Some(0)).chain(pairs).collect(), true)
-                }
-                _ => continue,
-            };
-            values.iter_mut().for_each(|value| *value &= low_bits(typing.variables[variable].bits()));
-            values.sort_unstable();
-            values.dedup();
-            found[variable] = (values, is_open);
-        }
-    });
-    while found.iter().fold(1usize, |count, (values, _)| count.saturating_mul(values.len() + 1)) > MAX_CASES {
-        let largest = found.iter_mut().filter(|(values, is_open)| *is_open && !values.is_empty());
-        let Some((values, _)) = largest.max_by_key(|(values, _)| values.len()) else { break };
-        values.clear();
-    }
-    found
-}
-
-/// Every way to give each variable one of its special values, or none of them.
-fn combinations(special: &[(Vec<u128>, bool)]) -> impl Iterator<Item = Vec<Constant<'_>>> {
-    let count = |(values, is_open): &(Vec<u128>, bool)| values.len() + usize::from(*is_open);
-    (0..special.iter().map(count).product()).map(move |mut rest: usize| {
-        let constants = special.iter().map(|choices| {
-            let index = rest % count(choices);
-            rest /= count(choices);
-            choices.0.get(index).map_or(Constant::Besides(&choices.0), |value| Constant::Is(*value))
-        });
-        constants.collect()
-    })
 }
 
 /// Checks that a rule can match and be built at some type, and says why not.
@@ -243,12 +174,10 @@ impl<'r> Proof<'r> {
         &mut self,
         case: Case<'_>,
         mode: FloatMode,
-        special: &[(Vec<u128>, bool)],
+        special: &[Special],
         prover: &mut Prover,
     ) -> Result<(), RuleVerdict> {
-        let general =
-            |(values, is_open): &(Vec<u128>, bool)| (if *is_open { vec![] } else { values.clone() }, *is_open);
-        let general: Vec<_> = special.iter().map(general).collect();
+        let general: Vec<_> = special.iter().map(Special::general).collect();
         let (is_split, mut asked) = (general != special, 0);
         // Symbolic constants are tried first for as long as that is quick.
         if is_split && !self.prefers_cases {
@@ -281,7 +210,7 @@ impl<'r> Proof<'r> {
         &mut self,
         case: Case<'_>,
         mode: FloatMode,
-        special: &[(Vec<u128>, bool)],
+        special: &[Special],
         prover: &mut Prover,
         limit: Duration,
     ) -> bool {

@@ -1,7 +1,7 @@
 //! The types at which the left side of a rule can match.
 
 use gmir_ir::opcode::TypeExpr;
-use gmir_ir::rules::{Expr, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Rule, Shape};
+use gmir_ir::rules::{Expr, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Rule, Shape, TypeRef};
 use gmir_ir::{Layout, Llt, Op, Traits};
 
 const MAX_STEPS: usize = 2_000_000;
@@ -32,6 +32,8 @@ pub struct Typing {
     /// For each pattern of the left side, parents first. An immediate is `s32`.
     pub patterns: Vec<Llt>,
     pub variables: [Llt; MAX_VARIABLES],
+    /// For a predicate or a class mask, how many bits it has; otherwise zero.
+    pub field_widths: [u8; MAX_VARIABLES],
     pub type_variables: [Llt; MAX_TYPE_VARIABLES],
 }
 
@@ -90,7 +92,11 @@ pub fn type_uses(rule: &Rule) -> (Vec<Llt>, Vec<&Expr>) {
     }
     while let Some(expr) = pending.pop() {
         match expr {
-            Expr::Measure(..) | Expr::Is(_) => questions.push(expr),
+            Expr::Measure(..) => questions.push(expr),
+            Expr::Is(among) => {
+                questions.push(expr);
+                types.extend(among.iter().filter_map(|ty| if let TypeRef::Named(ty) = ty { Some(ty) } else { None }));
+            }
             Expr::Apply(_, operands) => pending.extend(operands),
             _ => {}
         }
@@ -161,6 +167,13 @@ impl Search {
         let (op, signature) = (node.op, node.op.signature());
         let mut choices = vec![signature.bind(&[ty], &[])];
         for (index, operand) in node.operands.iter().enumerate() {
+            if let Shape::Variable(variable) = operand.shape {
+                match (op, index) {
+                    (Op::ICmp | Op::FCmp, 0) => typing.field_widths[variable as usize] = 4,
+                    (Op::IsFpClass, 1) => typing.field_widths[variable as usize] = 10,
+                    _ => {}
+                }
+            }
             let slot = signature.operand(index).and_then(|slot| slot.ty()?.variable());
             let Some(slot) = slot.filter(|slot| choices.first().is_some_and(|types| types[*slot].is_none())) else {
                 continue;

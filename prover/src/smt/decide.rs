@@ -124,7 +124,7 @@ impl Prover {
             let (question, variables) = script::against(goal.domain, lowered.raw);
             let started = Instant::now();
             let answer = self.solver.ask(&question, if is_exact { left } else { left * 2 / 3 });
-            tracing::debug!(seconds = started.elapsed().as_secs_f64(), ?answer, is_exact, question.script);
+            tracing::debug!(seconds = started.elapsed().as_secs_f64(), ?answer, is_exact, "\n{}", question.script);
             match answer {
                 Answer::Unsatisfiable => return Decision::Holds,
                 Answer::Satisfiable(values) => {

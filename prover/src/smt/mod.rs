@@ -7,12 +7,14 @@ mod script;
 mod simplify;
 mod simulate;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod witness;
 
 pub use decide::Prover;
 pub(crate) use decide::{Decision, Reach, try_samples};
 pub use script::{Answer, Question, Solver};
-pub use simulate::edge_value;
-pub(crate) use simulate::{Circuit, Fingerprints, Model, memory_byte, mix};
+pub(crate) use simulate::{Circuit, Fingerprints, Model, memory_byte};
+pub use simulate::{edge_value, mix};
 pub(crate) use terms::{Id, Kind, Lane, Role, Symbol, Term, Terms, Value};
 pub(crate) use witness::{Witness, refines};

@@ -159,6 +159,7 @@ impl Fingerprints {
             let rows: SmallVec<[_; 8]> = node.operands.iter().map(|id| (&self.rows[id], terms.width(*id))).collect();
             let row = std::array::from_fn(|sample| match node.kind {
                 Kind::Variable(Role::Choice | Role::Hole | Role::Poison, _) => 0,
+                Kind::Apply(Symbol::Opaque(_)) if node.width == 1 => 0,
                 _ => {
                     let operands: SmallVec<[Bits; 8]> =
                         rows.iter().map(|(row, width)| Bits { value: row[sample], width: *width }).collect();

@@ -270,6 +270,12 @@ impl Domain for Terms {
 
     fn float(&self, op: FloatOp, width: u32, operands: &[Id]) -> Id {
         let mut operands: Operands = operands.into();
+        let two = || gmir_ir::rules::float_literal(2.0, width);
+        if let Some(index) =
+            operands.iter().position(|x| op == FloatOp::Mul && self.known(*x).is_some_and(|x| Some(x) == two()))
+        {
+            return self.float(FloatOp::Add, width, &[operands[1 - index]; 2]);
+        }
         if matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma) {
             operands[..2].sort_unstable();
         }

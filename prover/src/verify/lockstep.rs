@@ -93,6 +93,11 @@ impl<'t, 'f> Lockstep<'t, 'f, '_> {
         blocks
     }
 
+    fn only_predecessor(&self, block: u32) -> Option<u32> {
+        let from = &self.cfg.predecessors[block as usize];
+        from.first().copied().filter(|only| from.iter().all(|other| other == only) && !self.heads_loop(block))
+    }
+
     fn heads_loop(&self, block: u32) -> bool {
         self.cfg.predecessors[block as usize]
             .iter()
@@ -112,18 +117,22 @@ impl<'t, 'f> Lockstep<'t, 'f, '_> {
                 return Err(gap(OLD, Error::new(self.walks[OLD].function.offset(), "time ran out")));
             }
             self.terms.now.set(self.places[block as usize].1);
-            let state = match self.predecessors(block)[..] {
-                [only] if !self.heads_loop(block) => traces[side][&only].final_state,
-                _ => self.outside.state((block, 0)),
+            let (state, errno) = match self.only_predecessor(block).map(|only| &traces[side][&only]) {
+                Some(trace) => {
+                    (trace.final_state, trace.errno.zip(trace.next).map(|(set, next)| set & next.is(block.into())))
+                }
+                None => (self.outside.state((block, 0)), None),
             };
+            let mut heirs = self.walks[side].function.blocks[block as usize].successors.clone();
+            heirs.retain(|next| self.only_predecessor(*next).is_some());
             let entering = self.enter(side, block).map_err(|error| gap(side, error))?;
             let is_tied = self.heads_loop(block);
             let mut visit: Visit<'_, 't, '_, '_> =
-                self.walks[side].visit(&mut self.sweep, &mut self.outside, block, state);
+                self.walks[side].visit(&mut self.sweep, &mut self.outside, block, state, errno);
             for (phi, value) in entering {
                 if is_tied { visit.assign(phi.def(0), value) } else { visit.set(phi.def(0), value) }
             }
-            let trace = visit.run().map_err(|error| gap(side, error))?;
+            let trace = visit.run(&heirs).map_err(|error| gap(side, error))?;
             if side == OLD {
                 self.find_reach(block, &traces[NEW]);
                 self.compare(block, &trace, &traces[NEW][&block])?;

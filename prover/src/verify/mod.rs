@@ -46,7 +46,11 @@ pub struct Observed {
 /// Whether everything that `after` may do is something that `before` may do.
 pub fn verify(before: &Function, after: &Function, mode: FloatMode, prover: &mut Prover, limit: Duration) -> Verdict {
     let start = Instant::now();
-    if body(before) == body(after) {
+    // The body of a function that is marked `failedISel` is not parsed.
+    let is_unread = before.blocks.is_empty() || after.blocks.is_empty();
+    if tables(before) == tables(after)
+        && if is_unread { before.key("body") == after.key("body") } else { body(before) == body(after) }
+    {
         return Verdict::Proved;
     }
     let [old, new] = [before, after].map(|function| {
@@ -57,7 +61,7 @@ pub fn verify(before: &Function, after: &Function, mode: FloatMode, prover: &mut
         function
     });
     let (functions, cfg) = ([&old, &new], Cfg::new(&old));
-    let is_licensed = replay::is_licensed(functions);
+    let can_replay = !is_unread && !replay::is_licensed(functions);
     let mut first_gap = None;
     for is_exact in [false, true] {
         let deadline = start + limit.mul_f32(if is_exact { 0.9 } else { 0.7 });
@@ -71,7 +75,7 @@ pub fn verify(before: &Function, after: &Function, mode: FloatMode, prover: &mut
         let drawn = (0..if is_exact { 0 } else { RUNS })
             .map(|seed| (Inputs { seed: Some(seed), ..Inputs::default() }, &[][..]));
         let pause = Instant::now() + limit / 10;
-        for (inputs, symbols) in suspects.chain(drawn).take_while(|_| !is_licensed && Instant::now() < pause) {
+        for (inputs, symbols) in suspects.chain(drawn).take_while(|_| can_replay && Instant::now() < pause) {
             if let Some(counterexample) = replay::replay(functions, mode, &inputs, symbols, prover) {
                 return Verdict::Refuted(counterexample);
             }
@@ -81,24 +85,13 @@ pub fn verify(before: &Function, after: &Function, mode: FloatMode, prover: &mut
     first_gap.map_or(Verdict::Proved, |gap| Verdict::Unknown { reason: gap.error, is_in_after: gap.is_in_new })
 }
 
-/// Runs both functions on the inputs that `seed` draws, and reports a difference that the old one cannot explain.
-pub fn tell_apart(
-    before: &Function,
-    after: &Function,
-    mode: FloatMode,
-    seed: u64,
-    prover: &mut Prover,
-) -> Option<Counterexample> {
-    replay::replay([before, after], mode, &Inputs { seed: Some(seed), ..Inputs::default() }, &[], prover)
-}
-
-/// The instructions, and what they refer to.
-fn body(function: &Function) -> (String, Vec<Option<&str>>) {
+fn body(function: &Function) -> String {
     let mut text = String::new();
     function.write_body(&mut text);
-    (text, tables(function))
+    text
 }
 
+/// What the instructions refer to.
 fn tables(function: &Function) -> Vec<Option<&str>> {
     ["jumpTable", "stack", "fixedStack", "constants"].map(|key| function.key(key).map(str::trim)).into()
 }
@@ -122,9 +115,11 @@ fn comparable([old, new]: [&Function; 2]) -> Result<(), Gap> {
         && old.key("jumpTable").map(str::trim) == new.key("jumpTable").map(str::trim);
     let licences =
         |function: &Function| function.insts().fold(Flags::empty(), |all, inst| all | inst.flags() & LICENCES);
-    let reason = if !old.is_ssa || !new.is_ssa {
+    let reason = if old.blocks.is_empty() || new.blocks.is_empty() {
+        "one of the two is marked failedISel, or has no body"
+    } else if !old.is_ssa || !new.is_ssa {
         "the function is not in SSA form"
-    } else if old.blocks.is_empty() || edges(old) != edges(new) {
+    } else if edges(old) != edges(new) {
         "the control flow differs"
     } else if !has_same_tables {
         "the stack objects, constants or jump tables differ"

@@ -7,7 +7,7 @@ use super::{Counterexample, Observed};
 use crate::Datum;
 use crate::interpret::{Ending, Inputs, Interpreted, Interpreter, Sighting, symbol_at};
 use crate::licence::LICENCES;
-use crate::machine::registers::stack_objects;
+
 use crate::machine::{EventKind, frozen};
 use crate::smt::{Decision, Lane, Model, Prover, Role, Term, Terms, Value};
 use gmir_ir::semantics::FloatMode;
@@ -79,7 +79,7 @@ pub fn replay(
     let mut new = Interpreter::new(&terms, functions[1], inputs, old.symbols.clone());
     let new_ending = new.run(MAX_STEPS);
     let runs = [old, new];
-    let [before, after] = difference(&terms, &runs, &stack_objects(functions[0]), prover).or_else(|| {
+    let [before, after] = difference(&terms, &runs, prover).or_else(|| {
         let (Ending::Undefined(error), Some(next)) = (new_ending, runs[0].sightings.get(runs[1].sightings.len()))
         else {
             return None;
@@ -101,12 +101,7 @@ fn reaches(seen: &Sighting<'_, Terms>) -> Observed {
     }
 }
 
-fn difference<'t>(
-    terms: &'t Terms,
-    runs: &Runs<'t, '_>,
-    objects: &[(String, u32)],
-    prover: &mut Prover,
-) -> Option<[Observed; 2]> {
+fn difference<'t>(terms: &'t Terms, runs: &Runs<'t, '_>, prover: &mut Prover) -> Option<[Observed; 2]> {
     let mut memories: [BTreeMap<(u32, u64), (Lane<'t>, usize)>; 2] = Default::default();
     let mut done = [0; 2];
     for (old, new) in runs[0].sightings.iter().zip(&runs[1].sightings) {
@@ -125,12 +120,12 @@ fn difference<'t>(
                 changed.push(stored.place);
             }
         }
-        // The stack is gone after a return, and nobody else knows of an object that the new function has added.
+        // A callee is sure to see a stack object only if it is handed its address.
+        let handed = old.values.iter().filter_map(|(_, value, _)| symbol_at(value.lanes[0].bits.known()? as u64));
+        let handed: Vec<usize> = handed.filter(|_| old.kind == EventKind::Call).collect();
         let is_private = |address: u64| {
-            let symbol = symbol_at(address)
-                .and_then(|index| runs[1].symbols.get(index))
-                .filter(|name| name.starts_with("%stack."));
-            symbol.is_some_and(|name| old.kind != EventKind::Call || objects.iter().all(|(known, _)| known != name))
+            let is_stack = |index: usize| runs[1].symbols.get(index).is_some_and(|name| name.starts_with("%stack."));
+            symbol_at(address).is_some_and(|index| is_stack(index) && !handed.contains(&index))
         };
         changed.retain(|place| !is_private(place.1));
         changed.sort_unstable();
@@ -138,7 +133,7 @@ fn difference<'t>(
         let stored = changed.chunk_by(|a, b| a.0 == b.0 && a.1 / 8 == b.1 / 8 && a.1 + 1 == b.1).map(|places| {
             let side = |side: usize| {
                 let initial =
-                    |place| (terms.number(8, runs[side].initial_byte(place).into()).into(), [old, new][side].offset);
+                    |place| (terms.number(8, runs[side].inputs.byte(place).into()).into(), [old, new][side].offset);
                 let bytes: Vec<_> = places
                     .iter()
                     .map(|place| memories[side].get(place).copied().unwrap_or_else(|| initial(*place)))

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 const REACHES: [Reach; 4] = [Reach(6, 0), Reach(24, 0), Reach(32, 3), Reach(64, 10)];
 const MAX_CANDIDATES: usize = 3;
 /// The solver's time for a pair of values that only seem equal.
-const GUESS_LIMIT: Duration = Duration::from_millis(700);
+const GUESS_LIMIT: Duration = Duration::from_secs(2);
 
 /// An opcode, its result type and its operands.
 pub type Computation = (Op, Llt, Vec<Id>);

@@ -59,6 +59,8 @@ pub struct Trace<'t> {
     /// The index of the block that follows, where branches decide it.
     pub next: Option<Term<'t>>,
     pub final_state: u32,
+    /// When `errno` has been set since the last call.
+    pub errno: Option<Term<'t>>,
 }
 
 pub struct Walk<'t, 'f> {
@@ -115,6 +117,7 @@ impl<'t, 'f> Walk<'t, 'f> {
         outside: &'v mut Outside<'t>,
         block: u32,
         state: u32,
+        errno: Option<Term<'t>>,
     ) -> Visit<'v, 't, 'f, 'p> {
         self.terms.chooser.set(if self.is_old { Role::Hole } else { Role::Choice });
         Visit {
@@ -128,14 +131,14 @@ impl<'t, 'f> Walk<'t, 'f> {
             registers_since: 0,
             memory: Memory::new(state),
             is_tied: false,
-            trace: Trace::default(),
+            trace: Trace { errno, ..Trace::default() },
         }
     }
 }
 
 impl<'t> Visit<'_, 't, '_, '_> {
-    /// Executes all but the phis.
-    pub fn run(mut self) -> Result<Trace<'t>, Error> {
+    /// Executes all but the phis. The state at the end passes to `heirs`, the blocks that only this one leads to.
+    pub fn run(mut self, heirs: &[u32]) -> Result<Trace<'t>, Error> {
         let (terms, function, mut branches) = (self.walk.terms, self.walk.function, Vec::new());
         for inst in function.blocks[self.block as usize].insts.iter().filter(|inst| !inst.is_phi()) {
             if !inst.op().is(Traits::META) {
@@ -162,7 +165,10 @@ impl<'t> Visit<'_, 't, '_, '_> {
                 && branches.is_empty();
         self.trace.next = (!is_indirect).then_some(next);
         let is_clean = self.memory.is_clean();
-        self.observe("the end of the block".into(), vec![next.into()], true, !is_clean);
+        let unless_inherited =
+            |set: Term<'t>| heirs.iter().filter(|_| !is_indirect).fold(set, |set, heir| set & !next.is((*heir).into()));
+        let errno = self.trace.errno.map_or(terms.truth(false), unless_inherited);
+        self.observe("the end of the block".into(), vec![next.into(), errno.into()], true, !is_clean);
         self.trace.final_state = self.memory.state;
         Ok(self.trace)
     }
@@ -356,6 +362,10 @@ impl<'t> World<'t, Terms> for Visit<'_, 't, '_, '_> {
         self.registers.insert(unit.name.clone(), value);
     }
 
+    fn set_errno(&mut self, condition: Term<'t>) {
+        self.trace.errno = Some(self.trace.errno.map_or(condition, |set| set | condition));
+    }
+
     fn address_of(&mut self, symbol: &str, width: u32) -> Term<'t> {
         let (terms, outside) = (self.walk.terms, &mut *self.outside);
         let address = outside.values.entry(((u32::MAX, 0), symbol.into())).or_insert_with(|| {
@@ -382,7 +392,10 @@ impl<'t> World<'t, Terms> for Visit<'_, 't, '_, '_> {
     fn event(&mut self, _: &Inst, event: Event<'t, Terms>) -> Result<Vec<Value<'t>>, Unsupported> {
         let sees_registers = matches!(event.kind, EventKind::Call | EventKind::Return) || event.key.contains('$');
         let sees_memory = !matches!(event.kind, EventKind::Marker | EventKind::Unknown { touches_memory: false });
-        let inputs = event.inputs.iter().flat_map(|value| value.lanes.iter().copied()).collect();
+        let mut inputs: Vec<_> = event.inputs.iter().flat_map(|value| value.lanes.iter().copied()).collect();
+        if matches!(event.kind, EventKind::Call | EventKind::Return) {
+            inputs.push(self.trace.errno.take().unwrap_or(self.walk.terms.truth(false)).into());
+        }
         self.observe(event.key, inputs, sees_registers, sees_memory);
         let moment = self.moment();
         let results = event.results.iter().enumerate().map(|(index, ty)| {
