@@ -33,7 +33,7 @@ fn an_endless_run_is_cut_short() {
 fn poison_is_named_where_it_arises_and_where_it_does_harm() {
     let body = "%0:_(s32) = COPY $w0; %1:_(s32) = nsw G_ADD %0, %0; %2:_(s32) = G_XOR %1, %0; %3:_(s32) = G_UDIV %0, %2
         $w0 = COPY %3";
-    assert!(interpret(body, "-mtriple=aarch64 --set $w0=-7").ok().contains("$w0 = s32 0x1745d174"));
+    assert!(interpret(body, "-mtriple=aarch64 --set $w0=-7").ok().contains("$w0 = s32 0x1745d173"));
     let ran = interpret(body, "-mtriple=aarch64 --set $w0=0x40000000");
     assert_eq!(ran.status, 1);
     assert!(ran.stderr.contains("%1 is poison") && !ran.stderr.contains("%2 is poison"), "{ran:?}");

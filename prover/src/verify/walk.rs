@@ -337,6 +337,11 @@ impl<'t> World<'t, Terms> for Visit<'_, 't, '_, '_> {
         // The same instruction with fewer flags is a refinement.
         let fits = |own: Flags| if self.sweep.keeps_poison { own == flags } else { flags.contains(own) };
         let twins = self.sweep.computed.get(&key).into_iter().flatten().filter(|(own, ..)| fits(*own));
+        // A choice that is made once cannot be one that a later loop makes again and again.
+        let terms = self.walk.terms;
+        let is_timely =
+            |value: &Value<'t>| value.lanes.iter().all(|lane| terms.epoch(lane.bits.raw) <= terms.now.get());
+        let twins = twins.filter(|(.., results)| results.iter().all(is_timely));
         let twins = twins.min_by_key(|(_, own, _)| *own != name).map(|(.., results)| results.clone());
         self.compute_old(inst, operands, twins, meaning)
     }
