@@ -130,7 +130,7 @@ impl Combiner {
         let order = cfg.dominator_order();
         let mut has_changed = Model::of(target) == Model::Amdgpu && amdgpu::prepare(function, &mut log);
         let mut uses = Uses::new(function);
-        has_changed |= skeleton::before(function, &mut uses, target, &mut log);
+        has_changed |= skeleton::before(function, &mut uses, &cfg, target, &mut log);
 
         let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
         let mut rewriter =

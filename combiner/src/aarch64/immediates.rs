@@ -91,8 +91,14 @@ pub fn hint(name: &str, arguments: &[u128], usage: Usage) -> bool {
                     integer_moves(value & low_bits(bits as u32), bits as u32)
                 }
             };
-            if is_vector != 0 { new & low_bits(bits as u32) == 0 } else { moves(new) < moves(old) }
+            // A test of the sign needs no compare before a branch, or after an instruction that sets the flags.
+            let is_zero = new & low_bits(bits as u32) == 0;
+            if is_vector != 0 { is_zero } else { moves(new) < moves(old) || is_zero && old != 1 }
         }
+        ("in_register", &[zeros, ones, bits @ 1..=64]) => {
+            zeros | ones != low_bits(bits as u32) || !is_arithmetic(ones, bits as u32)
+        }
+        ("wide_compare", &[value, bits @ 1..=64]) => !is_arithmetic(value, bits as u32),
         ("scale", &[shift @ 0..=4]) => {
             usage.is_only(Usage::ADDRESS) && usage.access_sizes().all(|bytes| shift == 0 || bytes == 1 << shift)
         }

@@ -1,7 +1,7 @@
 //! What llc selects for each scalar node on AArch64.
 
 use super::cost::{MULTIPLY, SINGLE, only_if};
-use super::immediates::{integer_moves, is_arithmetic, is_logical, is_offset, is_small_float};
+use super::immediates::{integer_moves, is_arithmetic, is_logical, is_small_float};
 use crate::book::embed;
 use crate::cost::{ONE, Price};
 use crate::graph::Graph;
@@ -10,7 +10,10 @@ use crate::uses::Usage;
 use gmir_ir::predicate::{EQUAL, GREATER, INTEGER, LESS, SIGNED};
 use gmir_ir::{Llt, Op, Traits, signed};
 
-pub(crate) const RULE_FILES: &[(&str, &str)] = embed!["aarch64/scalar", "aarch64/scalar_tiles"];
+pub(crate) use super::immediates::is_offset;
+
+pub(crate) const RULE_FILES: &[(&str, &str)] =
+    embed!["aarch64/scalar", "aarch64/scalar_fields", "aarch64/scalar_tiles"];
 
 pub(super) fn constant(graph: &Graph<'_>, node: &Node) -> Price {
     let (bits, width) = (node.bits(), node.ty.bits());
@@ -40,7 +43,7 @@ pub(super) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         Op::And | Op::Or | Op::Xor | Op::PtrMask => {
             SINGLE.folding(1, fits(1, &|value| is_logical(value, bits) || value == node.ty.mask()))
         }
-        Op::Shl | Op::LShr | Op::AShr | Op::RotR => SINGLE.folding(1, fits(1, &|_| true)),
+        Op::Shl | Op::LShr | Op::AShr | Op::RotR => SINGLE.folding(1, fits(1, &|amount| amount < bits.into())),
         Op::FShr => only_if(fits(2, &|amount| amount < bits.into()), SINGLE.folding(2, true)),
         Op::Ubfx | Op::Sbfx => {
             only_if(fits(1, &|_| true) && fits(2, &|_| true), SINGLE.folding(1, true).folding(2, true))
@@ -59,7 +62,9 @@ pub(super) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
                 graph.node(node.arg(index)).op == Op::Constant
                     && fits(index, &|value| value == 1 || value == node.ty.mask())
             };
-            Price::of(if is_compare { ONE } else { 2 * ONE })
+            // A compare that was priced as a number loses its `cset` to a `csetm`.
+            let is_mask = fits(1, &|value| value == node.ty.mask()) && fits(2, &|value| value == 0);
+            Price::of(if is_compare { ONE - 10 * u16::from(is_mask) } else { 2 * ONE })
                 .folding(2, is_free(2))
                 .folding(1, is_free(1) && !is_free(2))
         }
@@ -96,6 +101,7 @@ fn compare(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
     let is_named = INTEGER.get(predicate as usize).is_some_and(|name| !name.is_empty());
     only_if(
         is_named,
-        Price::of(cost * ONE + 1).folding(1, constant.is_some_and(|value| is_arithmetic(value, ty.bits()))),
+        Price::of(cost * ONE + 1 + u16::from(constant != Some(0)))
+            .folding(1, constant.is_some_and(|value| is_arithmetic(value, ty.bits()))),
     )
 }

@@ -1,0 +1,277 @@
+//! Changes a function while its table of uses stays good to read.
+//!
+//! Instructions keep their places until [`Editor::finish`] puts the new ones in. A count of uses may be too high, but
+//! never too low. A new vreg has no def that a combine could match.
+
+use crate::uses::{Entry, Place, Uses};
+use gmir_ir::{Access, Cfg, Function, Inst, Llt, Op, Operand, Traits, VReg};
+use gmir_legalizer::Target;
+
+/// The furthest that a combine looks along a block, and through a chain of copies or additions.
+pub(super) const MAX_DISTANCE: usize = 96;
+pub(super) const MAX_CHAIN: usize = 6;
+
+pub(super) struct Editor<'e> {
+    pub function: &'e mut Function,
+    pub uses: &'e mut Uses,
+    pub cfg: &'e Cfg,
+    pub target: &'e Target,
+    additions: Vec<(Place, Inst)>,
+    first_new: usize,
+    /// Vregs that no longer hold what debug information says that they hold.
+    pub changed_values: Vec<VReg>,
+}
+
+/// A pointer, as a constant number of bytes from another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Address {
+    pub base: VReg,
+    pub offset: i64,
+}
+
+/// The pointer of a load or store that is not indexed.
+#[inline]
+pub(super) fn pointer_index(op: Op) -> Option<usize> {
+    match op {
+        Op::Load | Op::SExtLoad | Op::ZExtLoad => Some(0),
+        Op::Store => Some(1),
+        _ => None,
+    }
+}
+
+impl<'e> Editor<'e> {
+    pub fn new(function: &'e mut Function, uses: &'e mut Uses, cfg: &'e Cfg, target: &'e Target) -> Editor<'e> {
+        Editor {
+            first_new: function.vregs.len(),
+            function,
+            uses,
+            cfg,
+            target,
+            additions: Vec::new(),
+            changed_values: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn inst(&self, place: Place) -> &Inst {
+        place.of(self.function)
+    }
+
+    #[inline]
+    pub fn ty(&self, reg: VReg) -> Llt {
+        self.function.ty(reg)
+    }
+
+    /// Calls `visit` with the place and opcode of each reachable instruction, in reverse postorder.
+    #[inline]
+    pub fn sweep(&mut self, mut visit: impl FnMut(&mut Self, Place, Op)) {
+        for &block in &self.cfg.order {
+            for index in 0..self.function.blocks[block as usize].insts.len() as u32 {
+                let place = Place { block, index };
+                let op = self.inst(place).op();
+                visit(self, place, op);
+            }
+        }
+    }
+
+    /// It has a type, and neither a class nor a name outside the body.
+    #[inline]
+    pub fn is_plain(&self, reg: VReg) -> bool {
+        let info = &self.function.vregs[reg.index()];
+        reg.index() < self.first_new && !info.ty.is_none() && info.class.is_empty() && !info.pinned
+    }
+
+    #[inline]
+    pub fn def(&self, reg: VReg) -> Option<&Inst> {
+        let def = self.is_plain(reg).then(|| self.uses.def(self.function, reg))?;
+        // A def that is waiting to go in has left another instruction at its place.
+        (def.results().len() > 1 || def.results() == [Operand::Reg(reg)]).then_some(def)
+    }
+
+    /// The def of a vreg that has one use.
+    #[inline]
+    pub fn private_def(&self, reg: VReg) -> Option<&Inst> {
+        self.def(reg).filter(|_| self.uses[reg].count == 1)
+    }
+
+    #[inline]
+    pub fn only_user(&self, reg: VReg) -> Option<&Inst> {
+        let user = (self.is_plain(reg) && self.uses[reg].count == 1).then(|| self.inst(self.uses[reg].user))?;
+        user.uses().any(|used| used == reg).then_some(user)
+    }
+
+    /// The vreg that a chain of copies starts from.
+    #[inline]
+    pub fn original(&self, reg: VReg) -> VReg {
+        let copied = |reg: &VReg| match self.def(*reg).filter(|def| def.op() == Op::Copy)?.operands() {
+            [Operand::Reg(source)] if self.ty(*source) == self.ty(*reg) => Some(*source),
+            _ => None,
+        };
+        std::iter::successors(Some(reg), copied).take(MAX_CHAIN).last().unwrap_or(reg)
+    }
+
+    #[inline]
+    pub fn constant(&self, reg: VReg) -> Option<i64> {
+        Some(self.original(reg))
+            .filter(|reg| self.def(*reg).is_some())
+            .and_then(|reg| self.uses.constant(self.function, reg))
+    }
+
+    pub fn address(&self, pointer: VReg) -> Address {
+        let start = Address { base: self.original(pointer), offset: 0 };
+        let step = |at: &Address| {
+            let sum = self.def(at.base).filter(|def| def.op() == Op::PtrAdd)?;
+            let offset = i32::try_from(self.constant(sum.reg(1))?).ok()?;
+            Some(Address { base: self.original(sum.reg(0)), offset: at.offset + i64::from(offset) })
+        };
+        std::iter::successors(Some(start), step).take(MAX_CHAIN).last().unwrap_or(start)
+    }
+
+    /// The memory operand of a load or store that may be merged, split or retyped.
+    pub fn simple_access(&self, inst: &Inst) -> Option<Access> {
+        let is_flat = self.ty(inst.reg(pointer_index(inst.op())?)) == self.function.layout.pointer(0);
+        self.function.access(inst).filter(|access| is_flat && access.is_simple() && !access.ty.is_none())
+    }
+
+    /// The code between two places of one block, if they are near each other.
+    pub fn between(&self, from: Place, to: Place) -> Option<impl Iterator<Item = &Inst>> {
+        let insts = self.function.blocks[from.block as usize].insts.get(from.index as usize + 1..to.index as usize)?;
+        let code = insts.iter().filter(|inst| !inst.op().is(Traits::META));
+        (from.block == to.block && code.clone().nth(MAX_DISTANCE).is_none()).then_some(code)
+    }
+
+    /// Whether a load may move from one place to the other.
+    pub fn is_memory_unchanged(&self, from: Place, to: Place) -> bool {
+        let is_harmless = |inst: &Inst| match inst.op() {
+            Op::Load | Op::SExtLoad | Op::ZExtLoad => self.function.access(inst).is_some_and(|it| it.is_simple()),
+            op => op.is(Traits::PURE | Traits::REMOVABLE),
+        };
+        self.between(from, to).is_some_and(|mut code| code.all(is_harmless))
+    }
+
+    /// The first place at which `reg` can be used.
+    pub fn after_def(&self, reg: VReg) -> Place {
+        let Place { block, index } = self.uses[reg].def;
+        let rest = &self.function.blocks[block as usize].insts[index as usize + 1..];
+        Place { block, index: index + 1 + rest.iter().take_while(|inst| inst.is_phi()).count() as u32 }
+    }
+
+    /// The place of a block's first terminator, or else its end.
+    pub fn end_of(&self, block: u32) -> Place {
+        let insts = &self.function.blocks[block as usize].insts;
+        let tail =
+            insts.iter().enumerate().rev().take_while(|(_, inst)| inst.op().is(Traits::TERMINATOR | Traits::META));
+        let first = tail.filter(|(_, inst)| inst.op().is(Traits::TERMINATOR)).last();
+        Place { block, index: first.map_or(insts.len(), |(index, _)| index) as u32 }
+    }
+
+    /// The last place that dominates all these, if they are reachable.
+    pub fn above(&self, mut places: impl Iterator<Item = Place>) -> Option<Place> {
+        let first = places.next().filter(|first| self.cfg.is_reachable(first.block))?;
+        places.try_fold(first, |top, place| {
+            let mut block = Some(top.block).filter(|_| self.cfg.is_reachable(place.block))?;
+            while !self.cfg.dominates(block, place.block) {
+                block = self.cfg.idom[block as usize];
+            }
+            [top, place].into_iter().filter(|it| it.block == block).chain([self.end_of(block)]).min()
+        })
+    }
+
+    pub fn new_vreg(&mut self, ty: Llt) -> VReg {
+        self.new_vreg_in("", ty)
+    }
+
+    pub fn new_vreg_in(&mut self, class: &str, ty: Llt) -> VReg {
+        self.uses.0.push(Entry::default());
+        self.function.new_vreg_in(class, ty)
+    }
+
+    fn count_uses(&mut self, inst: &Inst) {
+        inst.uses().for_each(|reg| self.uses[reg].count += 1);
+    }
+
+    /// Puts `inst` before the instruction at `place`, and after all that were put there earlier.
+    pub fn insert(&mut self, place: Place, inst: Inst) {
+        self.count_uses(&inst);
+        let next = self.function.blocks[place.block as usize].insts.get(place.index as usize);
+        self.additions.push((place, inst.at(next.map(|next| self.function.origin(next)).unwrap_or_default())));
+    }
+
+    /// Inserts an instruction whose operands are all vregs, and gives its result.
+    pub fn build(&mut self, place: Place, op: Op, ty: Llt, operands: &[VReg]) -> VReg {
+        let def = self.new_vreg(ty);
+        self.insert(place, Inst::new(op, &[def], operands.iter().map(|reg| Operand::Reg(*reg))));
+        def
+    }
+
+    pub fn build_constant(&mut self, place: Place, ty: Llt, value: i64) -> VReg {
+        let def = self.new_vreg(ty);
+        self.insert(place, Inst::constant(Op::Constant, def, value as u128 & ty.mask()));
+        def
+    }
+
+    /// Inserts `op` of a value and a constant amount, offset or index.
+    pub fn build_with(&mut self, place: Place, op: Op, ty: Llt, value: VReg, amount: i64) -> VReg {
+        let amount = self.build_constant(place, Llt::S64, amount);
+        self.build(place, op, ty, &[value, amount])
+    }
+
+    pub fn build_load(&mut self, place: Place, op: Op, ty: Llt, address: Address, access: &Access) -> VReg {
+        let pointer = match address {
+            Address { base, offset: 0 } => base,
+            Address { base, offset } => self.build_with(place, Op::PtrAdd, self.ty(base), base, offset),
+        };
+        let (def, memory) = (self.new_vreg(ty), self.function.add_access(access));
+        self.insert(place, Inst::new(op, &[def], [pointer.into()]).with_memory(memory));
+        def
+    }
+
+    pub fn replace(&mut self, place: Place, inst: Inst) {
+        self.count_uses(&inst);
+        inst.defs().for_each(|def| self.uses[def].def = place);
+        let inst = inst.at(self.function.origin(self.inst(place)));
+        let old = std::mem::replace(place.of_mut(self.function), inst);
+        old.uses().for_each(|reg| self.uses[reg].count -= 1);
+    }
+
+    /// Computes `reg` in another way, where it was computed.
+    pub fn redefine(&mut self, reg: VReg, op: Op, operands: &[VReg]) {
+        self.replace(self.uses[reg].def, Inst::new(op, &[reg], operands.iter().map(|reg| Operand::Reg(*reg))));
+    }
+
+    /// Leaves an instruction that does nothing, for dead-code removal.
+    pub fn remove(&mut self, place: Place) {
+        let spare = self.new_vreg(Llt::S64);
+        self.replace(place, Inst::new(Op::Undef, &[spare], []));
+    }
+
+    pub fn set_use(&mut self, place: Place, index: usize, reg: VReg) {
+        let old = self.inst(place).reg(index);
+        self.uses[old].count -= 1;
+        self.uses[reg].count += 1;
+        place.of_mut(self.function).set_operand(index, reg.into());
+    }
+
+    /// Puts the new instructions in. If there are any, it says so, and the table of uses is out of date.
+    pub fn finish(mut self) -> bool {
+        if !self.changed_values.is_empty() {
+            self.changed_values.sort_unstable();
+            self.function.forget_debug_values(|reg| self.changed_values.binary_search(&reg).is_ok());
+        }
+        self.additions.sort_by_key(|(place, _)| *place);
+        let has_additions = !self.additions.is_empty();
+        let mut additions = self.additions.into_iter().peekable();
+        while let Some(block) = additions.peek().map(|(place, _)| place.block) {
+            let insts = &mut self.function.blocks[block as usize].insts;
+            let mut old = std::mem::replace(insts, Vec::with_capacity(insts.len() + 8)).into_iter();
+            let mut copied = 0;
+            while let Some((place, new)) = additions.next_if(|(place, _)| place.block == block) {
+                insts.extend(old.by_ref().take((place.index - copied) as usize));
+                insts.push(new);
+                copied = place.index;
+            }
+            insts.extend(old);
+        }
+        has_additions
+    }
+}

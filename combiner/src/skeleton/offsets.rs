@@ -1,0 +1,58 @@
+//! Accesses far from their base share one pointer to that neighbourhood.
+
+use super::editor::{Editor, pointer_index};
+use crate::aarch64::scalar::is_offset;
+use crate::uses::{Place, Usage, access_bits};
+use gmir_ir::{Op, VReg};
+
+/// `add` takes a multiple of this, and an access of any size reaches that far.
+const PAGE: i64 = 4096;
+
+/// An access whose offset needs a register.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Far {
+    base: VReg,
+    offset: i64,
+    bytes: u32,
+    place: Place,
+}
+
+impl Far {
+    #[inline]
+    pub fn at(editor: &Editor<'_>, place: Place) -> Option<Far> {
+        let inst = editor.inst(place);
+        let pointer = inst.reg(pointer_index(inst.op())?);
+        let sum = editor.def(pointer).filter(|def| def.op() == Op::PtrAdd)?;
+        let offset = editor.constant(sum.reg(1)).filter(|offset| (PAGE..PAGE * PAGE).contains(offset))?;
+        let bytes = access_bits(editor.function, inst)?.div_ceil(8).max(1);
+        let base = Some(sum.reg(0)).filter(|base| editor.def(*base).is_some_and(|def| def.op() != Op::FrameIndex))?;
+        (!is_offset(offset.into(), bytes) && editor.uses[pointer].usage.is_only(Usage::ADDRESS)).then_some(Far {
+            base,
+            offset,
+            bytes,
+            place,
+        })
+    }
+}
+
+/// Says how many pointers it made.
+pub(super) fn share(editor: &mut Editor<'_>, mut accesses: Vec<Far>) -> usize {
+    accesses.sort_unstable();
+    let (mut rest, mut count) = (&accesses[..], 0);
+    while let Some(&Far { base, offset, .. }) = rest.first() {
+        let page = offset & -PAGE;
+        let reached =
+            rest.iter().take_while(|far| far.base == base && is_offset((far.offset - page).into(), far.bytes));
+        let group;
+        (group, rest) = rest.split_at(reached.count().max(1));
+        let Some(place) = editor.above(group.iter().map(|far| far.place)).filter(|_| group.len() > 1) else { continue };
+        let ty = editor.ty(base);
+        let near = editor.build_with(place, Op::PtrAdd, ty, base, page);
+        for far in group {
+            let pointer = editor.build_with(far.place, Op::PtrAdd, ty, near, far.offset - page);
+            editor.set_use(far.place, usize::from(editor.inst(far.place).op() == Op::Store), pointer);
+        }
+        count += 1;
+    }
+    count
+}
