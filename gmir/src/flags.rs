@@ -60,11 +60,22 @@ impl Flags {
     pub const POISON: Flags = Flags::from_bits_retain(0xff00);
 
     pub fn from_word(word: &str) -> Option<Flags> {
-        FLAG_NAMES.iter().position(|name| *name == word).map(|bit| Flags::from_bits_retain(1 << bit))
+        match word {
+            // Most address computations have these three.
+            "nuw" => Some(Flags::NUW),
+            "nusw" => Some(Flags::NUSW),
+            "inbounds" => Some(Flags::INBOUNDS),
+            _ => FLAG_NAMES.iter().position(|name| *name == word).map(|bit| Flags::from_bits_retain(1 << bit)),
+        }
     }
 
     pub fn words(self) -> impl Iterator<Item = &'static str> {
-        self.iter().filter_map(|flag| FLAG_NAMES.get(flag.bits().trailing_zeros() as usize).copied())
+        let mut bits = self.bits();
+        std::iter::from_fn(move || {
+            let lowest = bits.trailing_zeros() as usize;
+            bits &= bits.wrapping_sub(1);
+            FLAG_NAMES.get(lowest).copied()
+        })
     }
 }
 

@@ -127,12 +127,19 @@ impl Inst {
 
     /// An instruction whose first `def_count` operands, which may be physical registers, stand before the `=`.
     pub fn with_defs(op: Op, def_count: usize, operands: impl IntoIterator<Item = Operand>) -> Inst {
+        let mut inst = Inst { def_count: def_count as u16, ..Inst::blank(op) };
+        operands.into_iter().for_each(|operand| inst.operands.push(operand));
+        inst
+    }
+
+    #[inline]
+    pub(crate) fn blank(op: Op) -> Inst {
         let none = Text::default();
         Inst {
             op,
-            def_count: def_count as u16,
+            def_count: 0,
             flags: Flags::empty(),
-            operands: operands.into_iter().collect(),
+            operands: SmallVec::new(),
             name: none,
             attachments: none,
             memory: none,

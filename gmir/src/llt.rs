@@ -123,6 +123,12 @@ impl Llt {
 
     /// Appends the MIR spelling, with `scalar_prefix` (`s`, `i`, `f` or `bf`) before a scalar's width.
     pub fn write(self, scalar_prefix: &str, out: &mut String) {
+        match (self, scalar_prefix) {
+            (Llt::S32, "s") => return out.push_str("s32"),
+            (Llt::S64, "s") => return out.push_str("s64"),
+            _ if self == Llt::pointer(0, 64) => return out.push_str("p0"),
+            _ => {}
+        }
         let mut digits = itoa::Buffer::new();
         if self.is_vector() {
             out.push_str(if self.is_scalable() { "<vscale x " } else { "<" });

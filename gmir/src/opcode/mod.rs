@@ -9,7 +9,7 @@ pub use signature::{Kind, Signature, Slot, TypeExpr, TypeStep, Types};
 
 use hashbrown::HashMap;
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 bitflags::bitflags! {
     /// What an opcode does besides computing its results. A row with none of the first six has side effects.
@@ -101,8 +101,21 @@ static ROWS: [Row; Op::COUNT] = {
     rows
 };
 
-static SIGNATURES: LazyLock<Vec<Signature>> =
-    LazyLock::new(|| ROWS.iter().map(|row| Signature::parse(row.signature)).collect());
+/// The rows' names without their suffixes.
+static NAMES: [&str; Op::COUNT] = {
+    let (mut names, mut row) = ([""; Op::COUNT], 0);
+    while row < Op::COUNT {
+        let (name, mut length) = (ROWS[row].name, 0);
+        while length < name.len() && name.as_bytes()[length] != b'/' {
+            length += 1;
+        }
+        names[row] = name.split_at(length).0;
+        row += 1;
+    }
+    names
+};
+
+static SIGNATURES: [OnceLock<Signature>; Op::COUNT] = [const { OnceLock::new() }; Op::COUNT];
 static BY_NAME: LazyLock<HashMap<&'static str, Op>> =
     LazyLock::new(|| Op::all().rev().map(|op| (op.name(), op)).collect());
 static BY_RULE_NAME: LazyLock<HashMap<String, Op>> =
@@ -121,15 +134,15 @@ impl Op {
 
     /// The opcode's name in MIR, or the intrinsic's name.
     pub fn name(self) -> &'static str {
-        let name = ROWS[self.index()].name;
-        name.split_once('/').map_or(name, |(name, _)| name)
+        NAMES[self.index()]
     }
 
     /// The name in rule files: `G_ADD` is `add`, and `llvm.aarch64.neon.tbl1` is `neon.tbl1`.
     pub fn rule_name(self) -> String {
         let name = ROWS[self.index()].name;
         let prefixes = ["G_", "llvm.aarch64.", "llvm."];
-        prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_lowercase().replace('/', "_")
+        let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name).to_ascii_lowercase();
+        if ROWS[self.index()].name.len() == self.name().len() { name } else { name.replace('/', "_") }
     }
 
     pub fn from_name(name: &str) -> Option<Op> {
@@ -148,7 +161,7 @@ impl Op {
 
     #[inline]
     pub fn signature(self) -> &'static Signature {
-        &SIGNATURES[self.index()]
+        SIGNATURES[self.index()].get_or_init(|| Signature::parse(ROWS[self.index()].signature))
     }
 
     #[inline]

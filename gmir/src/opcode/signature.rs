@@ -74,7 +74,9 @@ pub enum TypeExpr {
 impl TypeExpr {
     /// Parses `s32`, `v4s32`, `nxv4s32`, `p0` or `T.wide`. `variable` numbers the names.
     pub(crate) fn parse(word: &str, variable: impl FnOnce(&str) -> Option<u8>) -> Option<TypeExpr> {
-        if let Some(ty) = fixed_type(word) {
+        if word.len() == 1 {
+            return Some(TypeExpr::Derived(variable(word)?, SmallVec::new()));
+        } else if let Some(ty) = fixed_type(word) {
             return Some(TypeExpr::Fixed(ty));
         }
         let mut parts = word.split('.');

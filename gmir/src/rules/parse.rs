@@ -42,6 +42,11 @@ fn condition(name: &Sexp<'_>) -> Result<(String, bool), Error> {
     Ok((word.trim_start_matches('!').to_owned(), !word.starts_with('!')))
 }
 
+/// `str::split_once`, which takes longer to set up than to search a word.
+fn cut(word: &str, separator: u8) -> Option<(&str, &str)> {
+    word.bytes().position(|byte| byte == separator).map(|at| (&word[..at], &word[at + 1..]))
+}
+
 fn integer(word: &str) -> Option<i128> {
     let (negative, digits) = word.strip_prefix('-').map_or((false, word), |digits| (true, digits));
     let value = match digits.strip_prefix("0x") {
@@ -102,11 +107,11 @@ impl<'s, 'a> Parser<'s, 'a> {
             }
         }
         for (variable, source) in std::mem::take(&mut self.computed) {
-            let cut = Expr::Apply(
+            let in_lane = Expr::Apply(
                 Operator::Bits(BitOp::And),
                 vec![self.expr(source)?, Expr::Measure(Measure::Mask, TypeRef::Of(variable))],
             );
-            guards.push(Expr::Apply(Operator::Equal, vec![Expr::Constant(variable), cut]));
+            guards.push(Expr::Apply(Operator::Equal, vec![Expr::Constant(variable), in_lane]));
         }
         for (variable, balance) in self.variables.iter_mut().zip(&self.balance) {
             variable.is_duplicated = !variable.is_constant && *balance < 0;
@@ -154,7 +159,7 @@ impl<'s, 'a> Parser<'s, 'a> {
 
     /// A word and the type after its colon.
     fn annotated<'w>(&mut self, at: &Sexp<'a>, word: &'w str) -> Result<(&'w str, Option<TypeExpr>), Error> {
-        match word.split_once(':') {
+        match cut(word, b':') {
             Some((word, ty)) => Ok((word, Some(self.ty(at, ty)?))),
             None => Ok((word, None)),
         }
@@ -218,8 +223,7 @@ impl<'s, 'a> Parser<'s, 'a> {
     }
 
     fn node(&mut self, source: &Sexp<'a>, head: &str, operands: &'s [Sexp<'a>]) -> Result<Node, Error> {
-        let mut words = head.split('+');
-        let name = words.next().unwrap_or(head);
+        let (name, flags) = cut(head, b'+').map_or((head, None), |(name, flags)| (name, Some(flags)));
         // MIR spells these two with a constant.
         let (op, before, after) = match name {
             "not" => (Op::Xor, None, Some(-1)),
@@ -247,7 +251,7 @@ impl<'s, 'a> Parser<'s, 'a> {
         }
         let mut node =
             Node { op, flags: Flags::empty(), shares_flags: false, operands: Vec::with_capacity(operands.len() + 1) };
-        for word in words {
+        for word in flags.into_iter().flat_map(|flags| flags.split('+')) {
             match Flags::from_word(word) {
                 Some(flag) => node.flags |= flag,
                 None if word == "flags" && (self.captures_flags || !self.is_closed) => {
@@ -282,7 +286,7 @@ impl<'s, 'a> Parser<'s, 'a> {
         let (head, operands) = match &source.form {
             Form::Atom(word) if word.starts_with('#') => return self.variable(source, word).map(Expr::Constant),
             Form::Atom(word) => {
-                let named = match word.split_once('.') {
+                let named = match cut(word, b'.') {
                     Some(("i", name)) => predicate::parse(&predicate::INTEGER, name),
                     Some(("f", name)) => predicate::parse(&predicate::FLOAT, name),
                     _ => None,

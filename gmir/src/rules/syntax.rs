@@ -3,8 +3,10 @@
 use crate::Error;
 use std::borrow::Cow;
 use std::ops::Range;
+use std::rc::Rc;
 
 const MAX_DEPTH: usize = 32;
+const MAX_WORD: usize = 256;
 /// The most expressions that one file may expand to.
 const MAX_ITEMS: usize = 1 << 20;
 
@@ -12,17 +14,34 @@ const MAX_ITEMS: usize = 1 << 20;
 pub(super) struct Sexp<'a> {
     pub span: Range<usize>,
     pub form: Form<'a>,
+    /// Whether a `$NAME` stands in it. What has none is shared among the rules of a family.
+    has_names: bool,
+    /// How many expressions it is, with those inside it, and how deep they nest.
+    size: u32,
+    depth: u8,
 }
 
 #[derive(Clone, Debug)]
 pub(super) enum Form<'a> {
     Atom(Cow<'a, str>),
-    List(Vec<Sexp<'a>>),
+    List(Rc<[Sexp<'a>]>),
     /// `[...]`: a computed constant.
-    Brackets(Vec<Sexp<'a>>),
+    Brackets(Rc<[Sexp<'a>]>),
 }
 
 impl<'a> Sexp<'a> {
+    fn new(span: Range<usize>, form: Form<'a>) -> Sexp<'a> {
+        let (has_names, size, depth) = match &form {
+            Form::Atom(text) => (text.len() < MAX_WORD && text.bytes().any(|byte| byte == b'$'), 1, 0),
+            Form::List(items) | Form::Brackets(items) => {
+                items.iter().fold((false, 1u32, 1), |(has, size, depth), it| {
+                    (has | it.has_names, size.saturating_add(it.size), it.depth.saturating_add(1).max(depth))
+                })
+            }
+        };
+        Sexp { span, form, has_names, size, depth }
+    }
+
     pub fn error(&self, message: impl Into<String>) -> Error {
         Error::new(self.span.start, message)
     }
@@ -47,26 +66,30 @@ impl<'a> Sexp<'a> {
     }
 
     /// Replaces `$NAME`: by any expression where it stands alone, and by an atom inside a word.
-    fn substitute(&self, names: &[Sexp<'a>], values: &[Sexp<'a>], budget: &mut usize) -> Sexp<'a> {
-        *budget = budget.saturating_sub(1);
-        let mut all = |items: &[Sexp<'a>]| items.iter().map(|item| item.substitute(names, values, budget)).collect();
+    fn substitute(&self, names: &[Sexp<'a>], values: &[Sexp<'a>]) -> Sexp<'a> {
+        let all = |items: &[Sexp<'a>]| items.iter().map(|item| item.substitute(names, values)).collect();
         let form = match &self.form {
+            _ if !self.has_names => return self.clone(),
             Form::List(items) => Form::List(all(items)),
             Form::Brackets(items) => Form::Brackets(all(items)),
-            Form::Atom(text) if text.contains('$') && text.len() < 256 => {
-                let mut text = text.to_string();
-                for (name, value) in names.iter().filter_map(Sexp::atom).zip(values) {
-                    match value.atom() {
-                        Some(word) if text.contains(name) => text = text.replace(name, word),
-                        None if text == name => return value.substitute(&[], &[], budget),
-                        _ => {}
-                    }
+            Form::Atom(text) => {
+                let (mut done, mut rest) = (String::new(), &**text);
+                while let Some(at) = rest.bytes().position(|byte| byte == b'$').filter(|_| done.len() < MAX_WORD) {
+                    let mut bound = names.iter().filter_map(Sexp::atom).zip(values);
+                    let (name, word) = match bound.find(|(name, _)| rest[at..].starts_with(name)) {
+                        Some((name, value)) if name == text => return value.clone(),
+                        Some((name, value)) => {
+                            (name, value.atom().filter(|word| word.len() < MAX_WORD).unwrap_or(name))
+                        }
+                        None => ("$", "$"),
+                    };
+                    done.extend([&rest[..at], word]);
+                    rest = &rest[at + name.len()..];
                 }
-                Form::Atom(text.into())
+                Form::Atom((done + rest).into())
             }
-            atom => atom.clone(),
         };
-        Sexp { span: self.span.clone(), form }
+        Sexp::new(self.span.clone(), form)
     }
 }
 
@@ -91,9 +114,13 @@ pub(super) fn read(text: &str) -> Result<Vec<Sexp<'_>>, Error> {
             if row.items().len() != names.items().len() {
                 return Err(row.error(format!("this row must have {} entries, one for each name", names.items().len())));
             }
-            pending.extend(body.iter().rev().map(|rule| rule.substitute(names.items(), row.items(), &mut budget)));
-            if budget == 0 {
-                return Err(head.error(format!("this file expands to more than {MAX_ITEMS} expressions")));
+            for rule in body.iter().rev().map(|rule| rule.substitute(names.items(), row.items())) {
+                budget = budget.saturating_sub(rule.size as usize);
+                if budget == 0 || rule.depth as usize > MAX_DEPTH {
+                    let limits = format!("more than {MAX_ITEMS} expressions, or nests more than {MAX_DEPTH} deep");
+                    return Err(head.error(format!("this file expands to {limits}")));
+                }
+                pending.push(rule);
             }
         }
     }
@@ -120,11 +147,8 @@ fn expressions(text: &str) -> Result<Vec<Sexp<'_>>, Error> {
                     .pop()
                     .filter(|(from, _)| (bytes[*from] == b'(') == (byte == b')'))
                     .ok_or_else(|| Error::new(start, format!("this `{}` closes nothing", byte as char)))?;
-                let inside = items.split_off(first);
-                items.push(Sexp {
-                    span: from..at,
-                    form: if byte == b')' { Form::List(inside) } else { Form::Brackets(inside) },
-                });
+                let inside = items.drain(first..).collect();
+                items.push(Sexp::new(from..at, if byte == b')' { Form::List(inside) } else { Form::Brackets(inside) }));
             }
             _ if byte.is_ascii_whitespace() => {}
             _ => {
@@ -133,7 +157,10 @@ fn expressions(text: &str) -> Result<Vec<Sexp<'_>>, Error> {
                 }) {
                     at += 1;
                 }
-                items.push(Sexp { span: start..at, form: Form::Atom(text[start..at].into()) });
+                if at - start >= MAX_WORD {
+                    return Err(Error::new(start, format!("a word has fewer than {MAX_WORD} bytes")));
+                }
+                items.push(Sexp::new(start..at, Form::Atom(text[start..at].into())));
             }
         }
     }

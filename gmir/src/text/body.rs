@@ -1,6 +1,7 @@
 //! Reads a function's body into blocks.
 
 use super::cursor::{Cursor, is_word};
+use super::document::fields;
 use crate::{Block, Error, Function, Inst, Op, Operand, Text, Traits, VReg, VRegInfo};
 use hashbrown::HashMap;
 
@@ -21,8 +22,7 @@ pub(super) struct Reader<'a> {
 
 impl Function {
     pub(super) fn read_body(&mut self) -> Result<(), Error> {
-        let listed = self.field_texts("registers", "id").filter_map(|id| self.text(id).parse::<u32>().ok()).max();
-        self.next_number = listed.map_or(0, |id| id.min(MAX_NUMBER) + 1);
+        self.next_number = self.highest_listed_vreg().map_or(0, |id| id.min(MAX_NUMBER) + 1);
         let text = std::mem::take(&mut self.pool);
         let expected = (self.next_number as usize).min(text.len() / 16);
         self.vregs.reserve(expected);
@@ -34,7 +34,7 @@ impl Function {
             in_bundle: false,
             has_bundles: false,
             lists_successors: Vec::new(),
-            insts: Vec::new(),
+            insts: Vec::with_capacity(64),
         };
         reader.lines()?;
         reader.link_blocks()?;
@@ -47,7 +47,15 @@ impl Function {
         Ok(())
     }
 
+    fn highest_listed_vreg(&self) -> Option<u32> {
+        let list = self.key("registers")?;
+        // llc's own list is long, and in order.
+        let from = if self.is_from_llc() { list.trim_end().rfind("{ id:").unwrap_or(0) } else { 0 };
+        fields(&list[from..], "id").filter_map(|(_, id)| id.parse().ok()).max()
+    }
+
     /// The offset in the file of a position in the body.
+    #[inline]
     pub(super) fn file_offset(&self, position: usize) -> usize {
         let document = &self.document;
         let in_body =
@@ -95,31 +103,36 @@ impl<'a> Reader<'a> {
         Error::new(self.function.file_offset(position), message)
     }
 
+    /// The vreg of this number, if the table reaches that far.
+    #[inline(always)]
+    pub fn listed_vreg(&mut self, number: u64) -> Option<VReg> {
+        let slot = self.numbered.get_mut(number as usize)?;
+        if *slot == 0 {
+            self.function.vregs.push(VRegInfo { number: number as u32, ..VRegInfo::default() });
+            self.function.next_number = self.function.next_number.max(number as u32 + 1);
+            *slot = self.function.vregs.len() as u32;
+        }
+        Some(VReg(*slot - 1))
+    }
+
     /// The vreg whose name follows, after its `%`.
-    #[inline]
     pub fn vreg(&mut self, cursor: &mut Cursor<'a>) -> Result<VReg, Error> {
-        let start = cursor.position();
-        let next = VReg(self.function.vregs.len() as u32);
-        let mut info = VRegInfo::default();
-        let reg = match cursor.number() {
+        let (start, mut info) = (cursor.position(), VRegInfo::default());
+        let name = match cursor.number() {
             Some(number) if number > MAX_NUMBER.into() => {
                 return Err(self.error(start, format!("vreg numbers go up to {MAX_NUMBER}")));
             }
             Some(number) => {
+                let length = (2 * number as usize + 64).min(1024 + self.text.len());
+                if number as usize >= self.numbered.len() {
+                    self.numbered.resize(length, 0);
+                }
+                if let Some(reg) = self.listed_vreg(number) {
+                    return Ok(reg);
+                }
                 info.number = number as u32;
                 self.function.next_number = self.function.next_number.max(info.number + 1);
-                if number as usize > 1024 + self.text.len() {
-                    *self.named.entry(cursor.since(start).trim_start_matches('0')).or_insert(next)
-                } else {
-                    if number as usize >= self.numbered.len() {
-                        self.numbered.resize(number as usize + 1, 0);
-                    }
-                    let slot = &mut self.numbered[number as usize];
-                    if *slot == 0 {
-                        *slot = next.0 + 1;
-                    }
-                    VReg(*slot - 1)
-                }
+                cursor.since(start).trim_start_matches('0')
             }
             None => {
                 let name = cursor.register_name();
@@ -127,13 +140,14 @@ impl<'a> Reader<'a> {
                     return Err(self.error(start, "expected a vreg's name or number after `%`"));
                 }
                 info.name = Text::new(start..cursor.position());
-                *self.named.entry(name).or_insert(next)
+                name
             }
         };
-        if reg == next {
-            self.function.vregs.push(info);
-        }
-        Ok(reg)
+        let vregs = &mut self.function.vregs;
+        Ok(*self.named.entry(name).or_insert_with(|| {
+            vregs.push(info);
+            VReg(vregs.len() as u32 - 1)
+        }))
     }
 
     fn lines(&mut self) -> Result<(), Error> {
@@ -141,8 +155,9 @@ impl<'a> Reader<'a> {
         let bytes = self.text.as_bytes();
         // Blank lines and comments from `pending` on belong to whatever comes next.
         let (mut start, mut pending) = (body.start, body.start);
+        let mut newlines = memchr::memchr_iter(b'\n', &bytes[body.clone()]);
         while start < body.end {
-            let end = memchr::memchr(b'\n', &bytes[start..body.end]).map_or(body.end, |length| start + length);
+            let end = newlines.next().map_or(body.end, |at| body.start + at);
             let next = (end + 1).min(body.end);
             let mut cursor = Cursor::new(self.text, start..end);
             cursor.skip_blanks();
@@ -154,7 +169,7 @@ impl<'a> Reader<'a> {
             if first == b'b' && cursor.eat_str("bb.") {
                 self.close_block(Text::new(pending..start));
                 let number = self.block_number(&mut cursor)?;
-                if !cursor.rest().contains(':') {
+                if !cursor.ahead().ends_with(b":") && !cursor.rest().contains(':') {
                     return Err(self.error(start, "expected `:` after the block's label"));
                 }
                 self.function.blocks.push(Block { number, header: Text::new(start..next), ..Block::default() });
@@ -195,6 +210,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[inline]
     fn before_instruction(&mut self, comments: Text, indent_end: usize) {
         if self.function.document.indent.is_empty() {
             let indent = self.text[comments.end as usize..indent_end].bytes().take_while(|byte| *byte == b' ').count();
@@ -206,14 +222,17 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline]
     fn comment(&mut self, source: Text) {
         if !source.is_empty() {
-            self.insts.push(Inst { source, ..Inst::new(Op::Comment, &[], []) });
+            self.insts.push(Inst { source, ..Inst::blank(Op::Comment) });
         }
     }
 
+    #[inline]
     fn instruction_line(&mut self, mut cursor: Cursor<'a>, start: usize, next: usize) -> Result<(), Error> {
-        let mut inst = self.instruction(&mut cursor)?;
+        let mut inst = Inst::blank(Op::Unknown);
+        self.instruction(&mut cursor, &mut inst)?;
         // A trailing comment stands alone, so that it outlives its instruction.
         let end =
             if cursor.peek() == b';' { start + self.text[start..cursor.position()].trim_end().len() } else { next };
@@ -225,7 +244,10 @@ impl<'a> Reader<'a> {
 
     fn close_block(&mut self, trailer: Text) {
         match self.function.blocks.last_mut() {
-            Some(block) => (block.insts, block.trailer) = (self.insts.drain(..).collect(), trailer),
+            Some(block) => {
+                block.insts.append(&mut self.insts);
+                block.trailer = trailer;
+            }
             None => self.function.document.preamble = trailer,
         }
     }

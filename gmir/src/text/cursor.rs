@@ -10,14 +10,22 @@ pub(crate) struct Cursor<'a> {
     at: usize,
 }
 
-const IN_WORD: [bool; 256] = {
+/// The set of the letters, the digits and `others`.
+const fn alphanumeric_or(others: &[u8]) -> [bool; 256] {
     let (mut table, mut byte) = ([false; 256], 0);
     while byte < 256 {
-        table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'_' | b'-' | b'.' | b'$');
+        table[byte] |= (byte as u8).is_ascii_alphanumeric();
+        if byte < others.len() {
+            table[others[byte] as usize] = true;
+        }
         byte += 1;
     }
     table
-};
+}
+
+static IN_WORD: [bool; 256] = alphanumeric_or(b"_-.$");
+/// Bytes that neither open nor close anything.
+static IN_GROUP: [bool; 256] = alphanumeric_or(b"_-.$ ,%!@+");
 
 /// Whether llc reads `name` without quotes.
 pub(crate) fn is_word(name: &str) -> bool {
@@ -62,8 +70,31 @@ impl<'a> Cursor<'a> {
         self.at == self.text.len() || self.peek() == b';'
     }
 
+    /// The bytes from here on.
     #[inline]
+    pub fn ahead(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.at..]
+    }
+
+    #[inline(always)]
+    fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
+        let (bytes, mut at) = (self.text.as_bytes(), self.at);
+        while at < bytes.len() && wanted(bytes[at]) {
+            at += 1;
+        }
+        self.at = at;
+    }
+
+    #[inline(always)]
     pub fn skip_blanks(&mut self) {
+        self.skip_while(|byte| byte == b' ');
+        if matches!(self.peek(), b'\t' | b'\r' | b'/') {
+            self.skip_rare_blanks();
+        }
+    }
+
+    #[cold]
+    fn skip_rare_blanks(&mut self) {
         loop {
             match self.peek() {
                 b' ' | b'\t' | b'\r' => self.at += 1,
@@ -76,9 +107,11 @@ impl<'a> Cursor<'a> {
     }
 
     /// Takes `byte` if it comes next, after any blanks.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        if self.peek() != byte {
+        if self.at == self.text.len() {
+            return false;
+        } else if self.peek() != byte {
             self.skip_blanks();
         }
         let found = self.peek() == byte;
@@ -96,9 +129,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a str {
         let start = self.at;
-        while wanted(self.peek()) {
-            self.at += 1;
-        }
+        self.skip_while(wanted);
         self.since(start)
     }
 
@@ -116,12 +147,46 @@ impl<'a> Cursor<'a> {
     /// Decimal digits. A number too large becomes `u64::MAX`.
     #[inline]
     pub fn number(&mut self) -> Option<u64> {
-        let (start, mut value) = (self.at, 0u64);
-        while self.peek().is_ascii_digit() {
-            value = value.saturating_mul(10).saturating_add((self.peek() - b'0').into());
-            self.at += 1;
+        let (bytes, start) = (self.text.as_bytes(), self.at);
+        let (mut at, mut value) = (start, 0u64);
+        while at < bytes.len() && bytes[at].is_ascii_digit() {
+            value = value.wrapping_mul(10).wrapping_add((bytes[at] - b'0').into());
+            at += 1;
         }
-        (self.at > start).then_some(value)
+        self.at = at;
+        match at - start {
+            0 => None,
+            1..20 => Some(value),
+            _ => Some(self.since(start).parse().unwrap_or(u64::MAX)),
+        }
+    }
+
+    /// One of the commonest types and the `)` after it, which spares them [`Cursor::llt`].
+    #[inline(always)]
+    pub fn common_llt(&mut self, layout: Layout) -> Option<Llt> {
+        let (ty, length) = match self.ahead() {
+            [b's', b'3', b'2', b')', ..] => (Llt::S32, 4),
+            [b's', b'6', b'4', b')', ..] => (Llt::S64, 4),
+            [b's', b'1', b'6', b')', ..] => (Llt::S16, 4),
+            [b's', digit @ b'1'..=b'9', b')', ..] => (Llt::scalar((digit - b'0').into()), 3),
+            [b'p', b'0', b')', ..] => (layout.pointer(0), 3),
+            [
+                b'<',
+                lanes @ b'2'..=b'9',
+                b' ',
+                b'x',
+                b' ',
+                b's',
+                tens @ b'1'..=b'9',
+                ones @ b'0'..=b'9',
+                b'>',
+                b')',
+                ..,
+            ] => (Llt::vector((lanes - b'0').into(), (10 * (tens - b'0') + (ones - b'0')).into()), 10),
+            _ => return None,
+        };
+        self.at += length;
+        Some(ty)
     }
 
     #[inline]
@@ -184,6 +249,7 @@ impl<'a> Cursor<'a> {
             if depth == 0 {
                 return true;
             }
+            self.skip_while(|byte| IN_GROUP[byte as usize]);
         }
         self.at = self.text.len();
         false
@@ -206,7 +272,10 @@ impl<'a> Cursor<'a> {
                 }
                 b'/' if self.next_is("/*") => self.skip_blanks(),
                 0 if self.at == self.text.len() => return Some(end),
-                _ => self.at += 1,
+                _ => {
+                    self.at += 1;
+                    self.skip_while(|byte| IN_WORD[byte as usize]);
+                }
             }
             end = self.at;
         }

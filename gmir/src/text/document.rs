@@ -1,7 +1,8 @@
 //! The YAML around a function's body. Only top-level keys are parsed; their values are searched when needed.
 
-use super::cursor::is_word;
+use super::cursor::{Cursor, is_word};
 use crate::{Dialect, Error, Function, Layout, Text};
+use hashbrown::HashMap;
 use memchr::memmem;
 
 #[derive(Clone, Debug, Default)]
@@ -62,12 +63,14 @@ fn scalar(value: &str) -> (String, usize) {
 
 /// The first line of a value, without blanks and comment.
 fn plain(value: &str) -> &str {
-    let line = value.trim_start().lines().next().unwrap_or("");
-    line.find(" #").map_or(line, |comment| &line[..comment]).trim_end()
+    let value = value.trim_ascii_start();
+    let bytes = value.as_bytes();
+    let ends = |at: &usize| bytes[*at] == b'\n' || (bytes[*at] == b'#' && *at > 0 && bytes[at - 1] == b' ');
+    value[..(0..bytes.len()).find(ends).unwrap_or(bytes.len())].trim_ascii_end()
 }
 
 /// Each `key: scalar` inside a nested value, flow or block, with the scalar's position.
-fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+pub(super) fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
     memmem::find_iter(value.as_bytes(), key).filter_map(move |at| {
         let rest = value[at + key.len()..].strip_prefix(':')?.trim_start_matches(' ');
         let length = match rest.bytes().next()? {
@@ -79,10 +82,18 @@ fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (usize, &'a 
 }
 
 impl Function {
-    pub(super) fn read(text: &str, base: usize, layout: Layout, dialect: Dialect) -> Result<Function, Error> {
-        let mut function = Function { layout, dialect, pool: text.to_owned(), ..Function::default() };
+    /// `lines` has the offset in the file of each line of `text` that is not indented.
+    pub(super) fn read(
+        text: &str,
+        base: usize,
+        lines: &[u32],
+        layout: Layout,
+        dialect: Dialect,
+    ) -> Result<Function, Error> {
+        let pool = String::with_capacity(text.len() + text.len() / 16 + 256) + text;
+        let mut function = Function { layout, dialect, pool, ..Function::default() };
         function.document = Document { base, length: text.len(), ..Document::default() };
-        function.read_keys()?;
+        function.read_keys(lines)?;
         let name = function.key("name").ok_or_else(|| Error::new(base, "this function has no `name:` key"))?;
         function.name = scalar(name.trim_start()).0;
         // The body of a function that GlobalISel gave up on may be half translated.
@@ -93,16 +104,15 @@ impl Function {
         Ok(function)
     }
 
-    fn read_keys(&mut self) -> Result<(), Error> {
+    fn read_keys(&mut self, lines: &[u32]) -> Result<(), Error> {
         let (bytes, document) = (self.pool.as_bytes(), &mut self.document);
         document.crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
-        document.keys.reserve(40);
-        for start in [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|end| end + 1)) {
+        document.keys.reserve(lines.len());
+        for start in lines.iter().map(|line| *line as usize - document.base) {
             if matches!(bytes.get(start), None | Some(b' ' | b'\n' | b'\r' | b'#' | b'-' | b']' | b'}')) {
                 continue;
             }
-            let length =
-                bytes[start..].iter().take_while(|byte| byte.is_ascii_alphanumeric() || **byte == b'_').count();
+            let length = Cursor::new(&self.pool, start..bytes.len()).word().len();
             let colon = start + length + bytes[start + length..].iter().take_while(|byte| **byte == b' ').count();
             if length == 0 || bytes.get(colon) != Some(&b':') {
                 let message = match bytes[start] {
@@ -132,27 +142,39 @@ impl Function {
             let lines = text.find('\n').map_or(value.end as usize, |end| value.start as usize + end + 1);
             self.document.body = Text::new(lines..value.end as usize);
             self.document.body_in_document = self.document.body;
-            self.shorten_stack_names();
+            if let Some(body) = self.with_short_stack_names() {
+                self.document.body = self.add_text(&body);
+            }
         }
     }
 
     /// llc prints stack names without quotes, and cannot read back an unusual one. The number alone will do.
-    fn shorten_stack_names(&mut self) {
-        let stack = self.key("stack").unwrap_or("");
-        let names = fields(stack, "name").map(|(at, name)| (at, scalar(name).0)).filter(|(_, name)| !is_word(name));
-        let mut body: Option<String> = None;
-        for (at, name) in names {
-            let Some((_, id)) = fields(&stack[..at], "id").last() else { continue };
-            let text = body.as_deref().unwrap_or(self.text(self.document.body));
-            body = Some(text.replace(&format!("%stack.{id}.{name}"), &format!("%stack.{id}")));
+    fn with_short_stack_names(&self) -> Option<String> {
+        let stack = self.key("stack")?;
+        let mut ids = fields(stack, "id").peekable();
+        let mut unusual: HashMap<&str, String> = HashMap::new();
+        for (at, name) in fields(stack, "name").filter(|(_, name)| *name != "''" && !is_word(name)) {
+            let id = std::iter::from_fn(|| ids.next_if(|(before, _)| *before < at)).last();
+            unusual.extend(id.map(|(_, id)| (id, scalar(name).0)).filter(|(_, name)| !is_word(name)));
         }
-        if let Some(body) = body {
-            self.document.body = self.add_text(&body);
+        if unusual.is_empty() {
+            return None;
         }
+        let shorten = |piece: &str| {
+            let (id, rest) = piece.split_once('.')?;
+            Some(format!("{id}{}", rest.strip_prefix(unusual.get(id)?)?))
+        };
+        let pieces = self.text(self.document.body).split("%stack.");
+        Some(pieces.map(|piece| shorten(piece).unwrap_or(piece.to_owned())).collect::<Vec<_>>().join("%stack."))
+    }
+
+    /// Whether llc printed the keys. People leave out the ones that they do not need.
+    pub(super) fn is_from_llc(&self) -> bool {
+        self.key_text("hasWinCFI").is_some()
     }
 
     pub(super) fn key_text(&self, name: &str) -> Option<Text> {
-        let is_it = |key: Text| key.range().len() == name.len() && self.text(key) == name;
+        let is_it = |key: Text| key.end - key.start == name.len() as u32 && self.text(key) == name;
         self.document.keys.iter().find(|(key, _)| is_it(*key)).map(|(_, value)| *value)
     }
 

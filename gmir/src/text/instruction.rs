@@ -3,28 +3,37 @@
 use super::body::Reader;
 use super::cursor::Cursor;
 use super::literal;
-use crate::{Error, Flags, Inst, Op, Operand, Spelling, Text, VReg, predicate};
+use crate::{Error, Flags, Inst, Llt, Op, Operand, Spelling, Text, VReg, predicate};
 
 /// The words after a `%` that name something other than a vreg.
 const NOT_VREGS: [&str; 7] = ["stack.", "fixed-stack.", "const.", "jump-table.", "ir-block.", "ir.", "subreg."];
 
 impl<'a> Reader<'a> {
-    pub(super) fn instruction(&mut self, cursor: &mut Cursor<'a>) -> Result<Inst, Error> {
-        let mut inst = Inst::new(Op::Unknown, &[], []);
+    /// Fills in a blank instruction.
+    #[inline]
+    pub(super) fn instruction(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         inst.offset = self.function.file_offset(cursor.position()) as u32;
         if self.in_bundle && cursor.eat(b'}') {
             self.in_bundle = false;
-            return Ok(inst);
+            return Ok(());
         }
-        self.results(cursor, &mut inst)?;
-        self.opcode(cursor, &mut inst)?;
+        self.results(cursor, inst)?;
+        self.opcode(cursor, inst)?;
         cursor.skip_blanks();
         if !cursor.is_done() && !matches!(cursor.peek(), b':' | b'{') {
-            self.operand(cursor, &mut inst)?;
-            while cursor.eat(b',') {
+            loop {
+                match self.plain_vreg(cursor) {
+                    Some(reg) => inst.operands.push(reg.into()),
+                    None => self.operand(cursor, inst)?,
+                }
+                if !cursor.eat(b',') {
+                    break;
+                }
                 cursor.skip_blanks();
-                self.operand(cursor, &mut inst)?;
             }
+        }
+        if cursor.is_done() {
+            return Ok(());
         }
         if cursor.eat_str("::") {
             cursor.skip_blanks();
@@ -43,14 +52,41 @@ impl<'a> Reader<'a> {
         if !cursor.is_done() {
             return Err(self.error(cursor.position(), "expected `,` or the end of the instruction"));
         }
-        Ok(inst)
+        Ok(())
     }
 
+    /// A vreg as llc nearly always prints it: `%1`, `%1(s32)` or `%1:_(s32)`. Anything else is left for `register`.
+    #[inline(always)]
+    fn plain_vreg(&mut self, cursor: &mut Cursor<'a>) -> Option<VReg> {
+        let mut ahead = cursor.clone();
+        ahead.eat_str("%").then_some(())?;
+        let number = ahead.number()?;
+        let is_typed = ahead.eat_str("(") || ahead.eat_str(":_(");
+        let ty = if is_typed { ahead.common_llt(self.function.layout)? } else { Llt::NONE };
+        matches!(ahead.ahead(), [] | [b',', ..] | [b' ', b'=' | b':', ..]).then_some(())?;
+        let reg = self.listed_vreg(number)?;
+        if is_typed {
+            let info = &mut self.function.vregs[reg.index()];
+            (info.ty.is_none() || info.ty == ty).then_some(())?;
+            (info.ty, info.spelling) = (ty, Spelling::Any);
+        }
+        *cursor = ahead;
+        Some(reg)
+    }
+
+    #[inline]
     fn results(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let first = cursor.peek();
         if first == b'%' || first == b'$' || (first.is_ascii_lowercase() && is_register_mark(cursor.clone().word())) {
             loop {
-                self.register(cursor, inst, true)?;
+                match self.plain_vreg(cursor) {
+                    Some(reg) => inst.operands.push(reg.into()),
+                    None => self.register(cursor, inst, true)?,
+                }
+                if inst.operands.len() == 1 && cursor.eat_str(" = ") {
+                    inst.def_count = 1;
+                    return Ok(());
+                }
                 if !cursor.eat(b',') {
                     break;
                 }
@@ -65,6 +101,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[inline]
     fn opcode(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let word = loop {
             cursor.skip_blanks();
@@ -111,7 +148,6 @@ impl<'a> Reader<'a> {
         }
     }
 
-    #[inline]
     fn operand(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let (start, mut ahead) = (cursor.position(), cursor.clone());
         let mut operand = None;
@@ -130,6 +166,11 @@ impl<'a> Reader<'a> {
                 }
             }
             b'$' => return self.register(cursor, inst, false),
+            b'i' if ahead.eat_str("implicit $") || ahead.eat_str("implicit-def $") => {
+                inst.operands.push(Operand::Phys(Text::new(start..self.operand_end(&mut ahead)?)));
+                *cursor = ahead;
+                return Ok(());
+            }
             b'a'..=b'z' => match ahead.word() {
                 word if is_register_mark(word) => return self.register(cursor, inst, false),
                 word if matches!(inst.op, Op::Constant | Op::FConstant | Op::Vscale) && inst.operands().is_empty() => {
@@ -178,26 +219,33 @@ impl<'a> Reader<'a> {
         cursor.skip_blanks();
         let start = cursor.position();
         let word = cursor.take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'+' | b'.'));
-        let ty = inst.defs().next().map(|def| self.function.ty(def)).filter(|ty| !ty.is_none());
+        let ty = inst
+            .results()
+            .first()
+            .and_then(|def| def.reg())
+            .map(|def| self.function.ty(def))
+            .filter(|ty| !ty.is_none());
         if let Some(ty) = ty.filter(|ty| ty.is_vector() || ty.bits() != bits || is_float != (inst.op == Op::FConstant))
         {
             return Err(
                 self.error(start, format!("{} of type {ty} cannot hold a literal of type {type_word}", inst.op))
             );
         }
-        if bits > 128 || cursor.peek() == b'(' {
+        if !(1..=128).contains(&bits) || cursor.peek() == b'(' {
             return Ok(false);
         }
         self.function.later.float_bits |= word.starts_with("f0x");
         let value = if is_float { literal::float(type_word, word, bits) } else { literal::integer(word, bits) };
         let value = value.ok_or_else(|| self.error(start, format!("`{word}` is not a value of type {type_word}")))?;
         inst.operands.push(Operand::Literal(value as u64));
-        inst.operands.extend((value >> 64 != 0).then_some(Operand::Literal((value >> 64) as u64)));
+        if value >> 64 != 0 {
+            inst.operands.push(Operand::Literal((value >> 64) as u64));
+        }
         Ok(true)
     }
 
     fn mask(&mut self, cursor: &mut Cursor<'a>) -> Result<Operand, Error> {
-        let mut lanes: Vec<i32> = Vec::with_capacity(16);
+        let mut lanes: smallvec::SmallVec<[i32; 16]> = Default::default();
         while cursor.eat(if lanes.is_empty() { b'(' } else { b',' }) {
             cursor.skip_blanks();
             lanes.push(match cursor.word() {
@@ -212,7 +260,6 @@ impl<'a> Reader<'a> {
     }
 
     /// A physical register or a vreg, with its marks, class and type.
-    #[inline]
     fn register(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst, mut is_def: bool) -> Result<(), Error> {
         let start = cursor.position();
         let (mut is_marked, mut has_liveness) = (false, false);

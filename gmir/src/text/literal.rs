@@ -22,7 +22,8 @@ pub(super) fn integer(word: &str, bits: u32) -> Option<u128> {
     let magnitude = match digits {
         "true" => 1,
         "false" => 0,
-        _ if digits.len() < 20 && !digits.contains('x') => digits.parse::<u64>().ok()?.into(),
+        _ if let Ok(value) = digits.parse::<u64>() => value.into(),
+        "" => return None,
         _ => match digits.split_once("0x") {
             Some(("" | "u" | "s", hex)) => u128::from_str_radix(hex, 16).ok()?,
             _ => digits

@@ -1,7 +1,7 @@
 //! A MIR file: its YAML documents, and what lies between them.
 
 use super::EmbeddedIr;
-use crate::{Dialect, Error, Function, Layout};
+use crate::{Dialect, Error, Function, Layout, Op, Traits};
 use memchr::memmem;
 use std::ops::Range;
 
@@ -14,6 +14,30 @@ pub struct Module<'a> {
     pub dialect: Dialect,
     /// Where each function's document lies, without its `---` and `...` lines.
     functions: Vec<Range<usize>>,
+    /// Where each line starts that is not indented: the markers, the functions' keys and the comments.
+    outer_lines: Vec<u32>,
+}
+
+const CUT_SHORT: &str = "the file ends without the `...` that llc prints last, so it seems to have been cut short";
+
+/// The one pass over a whole file. Few of its lines are wanted, so a test that compiles to vector code skips the rest.
+fn outer_lines(bytes: &[u8], first: usize) -> Vec<u32> {
+    const STEP: usize = 32;
+    let starts = |before: u8, byte: u8| (before == b'\n') & (byte != b' ');
+    let mut lines = vec![first as u32];
+    let (befores, chunks) = (bytes.as_chunks::<STEP>().0, bytes.get(1..).unwrap_or(&[]).as_chunks::<STEP>().0);
+    for (index, (before, chunk)) in befores.iter().zip(chunks).enumerate() {
+        if (0..STEP).fold(false, |found, at| found | starts(before[at], chunk[at])) {
+            let mut found = (0..STEP).fold(0u32, |found, at| found | u32::from(starts(before[at], chunk[at])) << at);
+            while found != 0 {
+                lines.push((index * STEP + 1) as u32 + found.trailing_zeros());
+                found &= found - 1;
+            }
+        }
+    }
+    let rest = chunks.len() * STEP + 1..bytes.len();
+    lines.extend(rest.filter(|at| starts(bytes[at - 1], bytes[*at])).map(|at| at as u32));
+    lines
 }
 
 impl<'a> Module<'a> {
@@ -24,21 +48,21 @@ impl<'a> Module<'a> {
         if text.len() > Module::MAX_BYTES {
             return Err(Error::new(0, "the file is larger than the limit of 1 GiB; split it with llvm-extract"));
         }
-        let mut module = Module { text, ir: EmbeddedIr::default(), dialect: Dialect::default(), functions: Vec::new() };
-        let bytes = text.as_bytes();
+        let (bytes, first) = (text.as_bytes(), text.len() - text.trim_start_matches('\u{feff}').len());
+        let (ir, dialect) = Default::default();
+        let mut module = Module { text, ir, dialect, functions: Vec::new(), outer_lines: outer_lines(bytes, first) };
         let line_end = |at: usize| memchr::memchr(b'\n', &bytes[at..]).map_or(text.len(), |length| at + length + 1);
         let is_marker = |at: &usize| {
             matches!(&bytes[*at..], [b'-', b'-', b'-', rest @ ..] | [b'.', b'.', b'.', rest @ ..]
                 if rest.first().is_none_or(u8::is_ascii_whitespace))
         };
-        let first = text.len() - text.trim_start_matches('\u{feff}').len();
-        let found = memmem::find_iter(bytes, "\n---").chain(memmem::find_iter(bytes, "\n..."));
-        let mut markers: Vec<usize> = found.map(|at| at + 1).chain([first]).filter(is_marker).collect();
-        markers.sort_unstable();
+        let markers = module.outer_lines.iter().map(|at| *at as usize).filter(is_marker);
         let (mut start, mut is_ir) = (first, false);
-        for marker in markers.into_iter().chain([text.len()]) {
+        for marker in markers.chain([text.len()]) {
             let document = &text[start..marker];
-            if is_ir {
+            if is_ir && marker == text.len() && document.trim_start().starts_with("; ModuleID") {
+                return Err(Error::new(text.trim_end().len(), CUT_SHORT));
+            } else if is_ir {
                 module.ir = EmbeddedIr::new(document);
             } else if document.lines().any(|line| !matches!(line.trim_start().bytes().next(), None | Some(b'#'))) {
                 module.functions.push(start..marker);
@@ -72,7 +96,23 @@ impl<'a> Module<'a> {
     /// Parses one function and checks its types.
     pub fn function(&self, index: usize, layout: Layout) -> Result<Function, Error> {
         let range = self.range(index);
-        Function::read(&self.text[range.clone()], range.start, layout, self.dialect)
+        let lines = self.outer_lines.partition_point(|at| (*at as usize) < range.start)
+            ..self.outer_lines.partition_point(|at| (*at as usize) < range.end);
+        let text = &self.text[range.clone()];
+        let read = Function::read(text, range.start, &self.outer_lines[lines], layout, self.dialect);
+        // People leave the last `...` out, but not the last terminator of a function that llc has printed.
+        if range.end == self.text.len() && (text.contains("\nhasWinCFI:") || self.ir.text.contains("; ModuleID")) {
+            let is_whole = |function: &Function| {
+                let last = function.insts().filter(|inst| inst.op() != Op::Comment).last();
+                text.ends_with('\n')
+                    && last.is_some_and(|inst| inst.op().is(Traits::BARRIER) || inst.op() == Op::Unknown)
+            };
+            return match read {
+                Ok(function) if !is_whole(&function) => Err(Error::new(self.text.trim_end().len(), CUT_SHORT)),
+                _ => read.map_err(|error| Error::new(error.offset, format!("{error}; {CUT_SHORT}"))),
+            };
+        }
+        read
     }
 
     pub fn functions(&self, layout: Layout) -> Result<Vec<Function>, Error> {
@@ -93,7 +133,8 @@ impl<'a> Module<'a> {
     /// The commands on the file's `# RUN:` lines, with continuation lines joined.
     pub fn run_lines(&self) -> Vec<String> {
         let mut commands: Vec<String> = Vec::new();
-        for line in self.text.trim_start_matches('\u{feff}').lines() {
+        let lines = self.outer_lines.iter().map(|at| &self.text[*at as usize..]).filter(|rest| rest.starts_with('#'));
+        for line in lines.filter_map(|rest| rest.lines().next()) {
             let Some(command) = line.strip_prefix('#').and_then(|rest| rest.trim_start().strip_prefix("RUN:")) else {
                 continue;
             };

@@ -1,8 +1,9 @@
 //! Checks a body that has been read against the opcode table, and repairs what llc prints but cannot read back.
 
-use crate::opcode::Kind;
+use crate::opcode::{Kind, Types};
 use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits, VReg};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
+use std::cell::RefCell;
 
 /// Why an instruction does not fit a row of the table.
 enum Misfit {
@@ -11,23 +12,45 @@ enum Misfit {
     Malformed(String),
 }
 
+/// All that an instruction's fit depends on, but for the values of its operands: its opcode, and their kinds and types.
+type Shape = [u32; 8];
+type Fitting = [(Shape, Types); 256];
+
+thread_local! {
+    /// Shapes that have been found to fit, by hash. A few dozen make up nearly all of a file.
+    static FITTING: RefCell<Fitting> = const { RefCell::new([([u32::MAX; 8], [Llt::NONE; 3]); 256]) };
+}
+
 impl Function {
     pub(super) fn validate(&mut self) -> Result<(), Error> {
         self.apply_register_list();
         let mut blocks = std::mem::take(&mut self.blocks);
-        let mut defs: Vec<u8> = vec![0; self.vregs.len()];
+        let mut is_defined = vec![false; self.vregs.len()];
         self.is_ssa = true;
         for inst in blocks.iter_mut().flat_map(|block| &mut block.insts) {
-            for def in inst.defs() {
-                self.is_ssa &= std::mem::replace(&mut defs[def.index()], 1) == 0;
+            for (index, operand) in inst.operands.iter().enumerate() {
+                match *operand {
+                    Operand::Reg(_) | Operand::Marked { is_def: false, .. } if index >= inst.def_count as usize => {}
+                    Operand::Reg(reg) | Operand::Marked { reg, .. } => {
+                        self.is_ssa &= !std::mem::replace(&mut is_defined[reg.index()], true);
+                    }
+                    _ => {}
+                }
             }
             self.repair(inst);
         }
-        for inst in blocks.iter_mut().flat_map(|block| &mut block.insts) {
-            self.fit(inst).map_err(|message| Error::new(inst.offset(), message))?;
-            if let Some(reg) = inst.uses().find(|reg| defs[reg.index()] == 0).filter(|_| !inst.op.is(Traits::META)) {
-                if inst.operands().contains(&Operand::Reg(reg)) && !self.ty(reg).is_none() && !self.is_live_in(reg) {
-                    return Err(Error::new(inst.offset(), format!("{} is never defined", self.vreg_name(reg))));
+        let mut insts = blocks.iter_mut().flat_map(|block| &mut block.insts);
+        FITTING.with_borrow_mut(|known| {
+            insts.try_for_each(|inst| self.fit(inst, known).map_err(|message| Error::new(inst.offset(), message)))
+        })?;
+        if is_defined.contains(&false) {
+            let live_ins: HashSet<String> = self.fields("liveins", "virtual-reg").map(str::to_owned).collect();
+            for inst in blocks.iter().flat_map(|block| &block.insts).filter(|inst| !inst.op.is(Traits::META)) {
+                let Some(reg) = inst.uses().find(|reg| !is_defined[reg.index()]) else { continue };
+                let name = self.vreg_name(reg);
+                if inst.operands().contains(&Operand::Reg(reg)) && !self.ty(reg).is_none() && !live_ins.contains(&name)
+                {
+                    return Err(Error::new(inst.offset(), format!("{name} is never defined")));
                 }
                 self.is_ssa = false;
             }
@@ -37,13 +60,9 @@ impl Function {
         Ok(())
     }
 
-    fn is_live_in(&self, reg: VReg) -> bool {
-        self.fields("liveins", "virtual-reg").any(|name| name == self.vreg_name(reg))
-    }
-
     /// Takes the classes that only `registers:` gives. llc itself prints each class at the def as well.
     fn apply_register_list(&mut self) {
-        if self.key("hasWinCFI").is_some() {
+        if self.is_from_llc() {
             return;
         }
         let ids = self.fields("registers", "id").filter_map(|id| id.parse::<u32>().ok());
@@ -57,25 +76,28 @@ impl Function {
     /// A live-in vreg that the body never mentions has lost its type. Before the legalizer, llc crashes on that.
     fn pin_live_ins(&mut self) {
         let names: Vec<Text> = self.field_texts("liveins", "virtual-reg").filter(|name| !name.is_empty()).collect();
-        for name in names {
-            let number = self.text(name).trim_start_matches('%').parse::<u32>().ok();
-            let is_it = |info: &crate::VRegInfo| match info.name.is_empty() {
-                true => Some(info.number) == number,
-                false => self.text(name).strip_prefix('%') == Some(self.text(info.name)),
-            };
-            match self.vregs.iter().position(is_it) {
-                Some(index) => self.vregs[index].pinned = true,
-                None if !self.flag("legalized") => self.document.edits.push((name, String::new())),
-                None => {}
-            }
+        if names.is_empty() {
+            return;
+        }
+        let bare = |name: Text| self.pool[name.range()].trim_start_matches('%');
+        let identity = |name: Text| bare(name).parse::<u32>().map_err(|_| bare(name));
+        let mut unused: HashMap<Result<u32, &str>, Text> = names.iter().map(|name| (identity(*name), *name)).collect();
+        for info in &mut self.vregs {
+            let own = if info.name.is_empty() { Ok(info.number) } else { Err(&self.pool[info.name.range()]) };
+            info.pinned = unused.remove(&own).is_some();
+        }
+        if !self.flag("legalized") {
+            self.document.edits.extend(unused.into_values().map(|name| (name, String::new())));
         }
     }
 
+    #[inline]
     fn repair(&mut self, inst: &mut Inst) {
         if self.dialect == Dialect::Llvm19 {
             inst.set_flags(inst.flags - Flags::NUSW);
         }
-        if let (Op::FModf, &[Operand::Reg(first), Operand::Reg(second)]) = (inst.op, inst.results())
+        if matches!(inst.op, Op::FModf | Op::FSinCos)
+            && let [Operand::Reg(first), Operand::Reg(second)] = *inst.results()
             && self.ty(second).is_none()
         {
             self.vregs[second.index()].ty = self.ty(first);
@@ -83,9 +105,51 @@ impl Function {
         }
     }
 
+    /// The shape and its hash, unless there are many operands or one is of a rare kind.
+    #[inline]
+    fn shape(&self, inst: &Inst) -> Option<(Shape, u8)> {
+        let mut shape = [0; 8];
+        shape[0] = (inst.op.index() as u32) << 16 | u32::from(inst.def_count);
+        let mut hash = shape[0];
+        for (code, operand) in shape.get_mut(1..=inst.operands.len())?.iter_mut().zip(&inst.operands) {
+            // No type has these bits: a pointer is at most 192 bits wide.
+            *code = match *operand {
+                Operand::Reg(reg) => {
+                    let info = &self.vregs[reg.index()];
+                    Some(info.ty.raw()).filter(|raw| *raw != 0 && info.spelling != Spelling::BFloat)?
+                }
+                Operand::Imm(_) => !0,
+                Operand::Literal(_) => !1,
+                Operand::Block(_) => !2,
+                Operand::Mask(_) => !3,
+                Operand::Raw(_) => !4,
+                Operand::Phys(_) => !5,
+                Operand::Marked { .. } => return None,
+            };
+            hash = (hash ^ *code).wrapping_mul(0x9e37_79b1).rotate_left(13);
+        }
+        Some((shape, (hash.wrapping_mul(0x9e37_79b1) >> 24) as u8))
+    }
+
     /// Settles on the row that fits the instruction, or makes it unknown.
-    fn fit(&self, inst: &mut Inst) -> Result<(), String> {
-        let Err(misfit) = self.check(inst.op, inst) else { return Ok(()) };
+    #[inline]
+    fn fit(&self, inst: &mut Inst, known: &mut Fitting) -> Result<(), String> {
+        let shape = self.shape(inst);
+        if let Some((shape, hash)) = &shape
+            && let (fitting, types) = &known[*hash as usize]
+            && fitting == shape
+            && self.operand_fault(inst.op, inst.operands(), *types).is_none()
+        {
+            return Ok(());
+        }
+        match self.check(inst.op, inst) {
+            Ok(types) => shape.into_iter().for_each(|(shape, hash)| known[hash as usize] = (shape, types)),
+            Err(misfit) => self.fit_otherwise(inst, misfit)?,
+        }
+        Ok(())
+    }
+
+    fn fit_otherwise(&self, inst: &mut Inst, misfit: Misfit) -> Result<(), String> {
         let mut variants = std::iter::successors(inst.op.variant(), |op| op.variant());
         inst.op = match (variants.find(|op| self.check(*op, inst).is_ok()), misfit) {
             (Some(variant), _) => variant,
@@ -114,11 +178,10 @@ impl Function {
         }
     }
 
-    #[inline]
-    fn check(&self, op: Op, inst: &Inst) -> Result<(), Misfit> {
+    fn check(&self, op: Op, inst: &Inst) -> Result<Types, Misfit> {
         let signature = op.signature();
         if signature.open && signature.defs.is_empty() && signature.operands.is_empty() {
-            return Ok(());
+            return Ok([Llt::NONE; 3]);
         }
         let results = inst.results();
         let operands = &inst.operands()[..if inst.literal().is_some() { 1 } else { inst.operands().len() }];
@@ -170,12 +233,12 @@ impl Function {
             return Err(Misfit::Malformed(format!("{op} expects {wanted} among these operands")));
         }
         let types = op.check_types(&self.types_of(results), &self.types_of(operands)).map_err(Misfit::Malformed)?;
-        self.operand_fault(op, operands, types).map_or(Ok(()), |fault| Err(Misfit::Malformed(fault)))
+        self.operand_fault(op, operands, types).map_or(Ok(types), |fault| Err(Misfit::Malformed(fault)))
     }
 
     /// The constraints on operands that are not values.
     #[inline]
-    fn operand_fault(&self, op: Op, operands: &[Operand], [result, source, _]: [Llt; 3]) -> Option<String> {
+    fn operand_fault(&self, op: Op, operands: &[Operand], [result, source, _]: Types) -> Option<String> {
         match (op, operands) {
             (Op::Shuffle, [_, _, Operand::Mask(mask)]) => {
                 let (mask, limit) = (self.mask(*mask), 2 * source.lanes() as i32);

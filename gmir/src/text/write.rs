@@ -3,6 +3,7 @@
 use super::literal::write_float;
 use crate::opcode::{Kind, TypeExpr};
 use crate::{Function, Inst, Op, Operand, Spelling, Text, Traits, VReg, predicate, signed};
+use std::ops::Range;
 
 fn write_number(number: impl itoa::Integer, out: &mut String) {
     out.push_str(itoa::Buffer::new().format(number));
@@ -11,6 +12,13 @@ fn write_number(number: impl itoa::Integer, out: &mut String) {
 impl Function {
     /// Appends the function's document, without the `---` and `...` around it.
     pub fn write(&self, out: &mut String) {
+        let mut changed = String::new();
+        let (range, base) = (self.write_changes(&mut changed), self.document.base);
+        out.extend([&self.pool[..range.start - base], &changed, &self.pool[range.end - base..self.document.length]]);
+    }
+
+    /// Appends only the part of the document that may have changed, and returns the part of the file that it replaces.
+    pub fn write_changes(&self, out: &mut String) -> Range<usize> {
         let document = &self.document;
         let mut edits: Vec<(Text, Option<&str>)> =
             document.edits.iter().map(|(old, new)| (*old, Some(&**new))).collect();
@@ -18,7 +26,9 @@ impl Function {
             edits.push((document.body_in_document, None));
         }
         edits.sort_by_key(|(old, _)| old.start);
-        let mut done = 0;
+        let first = edits.first().map_or(0, |(old, _)| old.start as usize);
+        out.reserve(edits.last().map_or(0, |(old, _)| (old.end as usize - first) * 17 / 16));
+        let mut done = first;
         for (old, new) in edits {
             out.push_str(&self.pool[done..old.start as usize]);
             match new {
@@ -28,7 +38,7 @@ impl Function {
             }
             done = old.end as usize;
         }
-        out.push_str(&self.pool[done..document.length]);
+        document.base + first..document.base + done
     }
 
     fn write_quoted_body(&self, out: &mut String) {
@@ -54,7 +64,9 @@ impl Function {
             end_line(out);
             out.push_str(self.text(block.header));
             let mut is_printed = false;
-            for inst in &block.insts {
+            // Unchanged lines that follow each other in the file are copied in one piece.
+            for run in block.insts.chunk_by(|a, b| a.source.end == b.source.start && !b.source.is_empty()) {
+                let (inst, end) = (&run[0], run[run.len() - 1].source.end);
                 let is_trailing = inst.op == Op::Comment && !self.pool[..inst.source.start as usize].ends_with('\n');
                 if !is_trailing {
                     end_line(out);
@@ -66,7 +78,7 @@ impl Function {
                     out.push_str(indent);
                     self.write_inst(inst, out);
                 } else {
-                    out.push_str(self.text(inst.source));
+                    out.push_str(self.text(Text { end, ..inst.source }));
                 }
             }
             if is_printed || !block.trailer.is_empty() || self.text(self.document.body).ends_with('\n') {
@@ -126,8 +138,11 @@ impl Function {
     fn write_def(&self, reg: VReg, inst: &Inst, out: &mut String) {
         let class = self.vregs[reg.index()].class;
         self.write_vreg(reg, out);
-        out.push(':');
-        out.push_str(if class.is_empty() { "_" } else { self.text(class) });
+        if class.is_empty() {
+            out.push_str(":_")
+        } else {
+            out.extend([":", self.text(class)])
+        }
         self.write_type(reg, inst, out);
     }
 

@@ -1,0 +1,144 @@
+//! The reader and the writer: what is read is written back, and no input makes them panic.
+
+use gmir_ir::{Dialect, Function, Layout, Module, Op, Operand};
+use pretty_assertions::assert_eq;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+/// Hand-written MIR in all its forms, and some of llc's.
+fn samples() -> Vec<String> {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    let mut paths: Vec<_> = root.join("tests/forms").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.push(root.join("examples/pixels.mir"));
+    paths.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect()
+}
+
+fn read(text: &str) -> Result<(Module<'_>, Vec<Function>), gmir_ir::Error> {
+    let module = Module::new(text)?;
+    let functions = module.functions(if text.contains("amdgcn") { Layout::Amdgpu } else { Layout::AArch64 })?;
+    Ok((module, functions))
+}
+
+/// The file with each instruction printed from its parts, where it would otherwise be copied.
+fn reprinted(text: &str) -> String {
+    let (module, mut functions) = read(text).unwrap();
+    let blocks = functions.iter_mut().filter(|function| function.is_ssa).flat_map(|function| &mut function.blocks);
+    for inst in blocks.flat_map(|block| &mut block.insts).filter(|inst| inst.op() != Op::Comment) {
+        inst.set_op(inst.op());
+    }
+    module.write(&functions)
+}
+
+fn function(body: &str) -> String {
+    format!("name: f\nbody: |\n  bb.0:\n    {}\n", body.replace('\n', "\n    "))
+}
+
+#[test]
+fn what_is_not_changed_is_written_byte_for_byte() {
+    for text in samples().into_iter().flat_map(|text| [format!("\u{feff}{text}"), text.replace('\n', "\r\n"), text]) {
+        let (module, functions) = read(&text).unwrap();
+        assert_eq!(module.write(&functions), text);
+    }
+}
+
+#[test]
+fn instructions_are_printed_as_llc_prints_them() {
+    let text = include_str!("../../examples/pixels.mir");
+    assert_eq!(reprinted(text), text);
+}
+
+#[test]
+fn printing_settles_after_one_round() {
+    for once in samples().iter().map(|text| reprinted(text)) {
+        assert_eq!(reprinted(&once), once);
+    }
+}
+
+#[test]
+fn the_keys_tell_the_dialect() {
+    let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
+    assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);
+    assert_eq!(dialect("hasFakeUses: false"), Dialect::Llvm22);
+    assert_eq!(dialect(""), Dialect::Llvm22);
+}
+
+#[test]
+fn a_cut_inside_a_function_of_llcs_is_an_error() {
+    let text = include_str!("../../examples/pixels.mir");
+    let (start, end) = (text.rfind("name:    ").unwrap(), text.rfind("RET_ReallyLR").unwrap());
+    for length in (start + 1..end + 25).chain(30..text.find("\n...").unwrap()) {
+        assert!(read(&text[..length]).is_err(), "{}", &text[length - 30..length]);
+    }
+}
+
+#[test]
+fn a_shape_that_fitted_once_is_still_checked_for_its_values() {
+    let shuffle = |def: u8, mask: &str| format!("%{def}:_(<2 x s32>) = G_SHUFFLE_VECTOR %0, %0, shufflemask({mask})");
+    let text = function(&format!("%0:_(<2 x s32>) = COPY $d0\n{}\n{}", shuffle(1, "0, 3"), shuffle(2, "0, 4")));
+    assert_eq!(read(&text).unwrap_err().offset, text.find("%2").unwrap());
+}
+
+const TOKENS: [&str; 24] = [
+    "%",
+    "%0",
+    "%bb.",
+    "%99999999999",
+    "(",
+    ")",
+    "<",
+    ">",
+    "\"",
+    "'",
+    ",",
+    " = ",
+    " :: ",
+    ":",
+    "\n",
+    "\n---\n",
+    "{",
+    "}",
+    "/*",
+    ";",
+    "é",
+    "-",
+    "(s0)",
+    "implicit-def ",
+];
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_damaged_file_is_refused_or_written(sample in select(samples()), at: Index, cut in 0..12usize, token in select(&TOKENS[..])) {
+        let mut text = sample;
+        let start = text.floor_char_boundary(at.index(text.len()));
+        text.replace_range(start..text.floor_char_boundary(start + cut), token);
+        match read(&text) {
+            Ok((module, functions)) => prop_assert!(read(&module.write(&functions)).is_ok()),
+            Err(error) => prop_assert!(error.offset <= text.len()),
+        }
+    }
+
+    #[test]
+    fn blanks_do_not_change_what_is_read(sample in select(samples()), blank in "[ \t]{1,3}", token in select(vec![" = ", "(s32)", "(<4 x s32>)"])) {
+        let spaced = sample.replace(token, &format!("{token}{blank}"));
+        let bare = |text: &str| reprinted(text).replace([' ', '\t'], "");
+        prop_assert_eq!(bare(&spaced), bare(&sample));
+    }
+
+    #[test]
+    fn an_integer_keeps_its_bits(value: i128, bits in 1..=128u32) {
+        let text = reprinted(&function(&format!("%0:_(s{bits}) = G_CONSTANT i{bits} {value}")));
+        let literal = read(&text).unwrap().1[0].blocks[0].insts[0].literal();
+        prop_assert_eq!(literal, Some(value as u128 & gmir_ir::low_bits(bits)));
+    }
+
+    #[test]
+    fn a_double_keeps_its_bits(bits in prop_oneof![any::<u64>(), any::<i16>().prop_map(|n| (f64::from(n) / 8.0).to_bits())]) {
+        let text = reprinted(&function(&format!("%0:_(s64) = G_FCONSTANT double 0x{bits:016X}")));
+        let (_, functions) = read(&text).unwrap();
+        prop_assert_eq!(functions[0].blocks[0].insts[0].operands(), [Operand::Literal(bits)]);
+    }
+}
