@@ -5,10 +5,12 @@ use crate::files;
 use crate::source::{Input, Source, TargetArgs};
 use annotate_snippets::Level;
 use gmir_combiner::{Book, Combiner, Effort, Reason, is_combinable, lost_state};
+use gmir_ir::rules::Rule;
 use gmir_ir::{Error, Function};
 use gmir_legalizer::{Arch, Target};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -33,6 +35,9 @@ pub struct Args {
     /// Writes times, instruction counts and the hits of each rule as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Checks with an SMT solver that the result refines the input, and writes nothing if it does not
+    #[arg(long)]
+    verify: bool,
     /// Shows each rule that fires
     #[arg(short, long)]
     pub verbose: bool,
@@ -76,7 +81,8 @@ impl RuleArgs {
             let source = Source::read(path)?;
             let group = path.file_stem().unwrap_or_default().to_string_lossy();
             let rules = gmir_ir::rules::parse(&group, &source.text);
-            rules.and_then(|rules| book.add(rules)).map_err(|error| source.failure(Status::Usage, &error))?;
+            let added = rules.and_then(|rules| rules.iter().try_for_each(check_rule).and_then(|()| book.add(rules)));
+            added.map_err(|error| source.failure(Status::Usage, &error))?;
         }
         match self.disable_rule.iter().find(|name| !book.disable(name)) {
             Some(name) => {
@@ -87,6 +93,15 @@ impl RuleArgs {
     }
 }
 
+/// A misspelt name after `:on`, or a type that cannot be, would switch a rule off without a word.
+fn check_rule(rule: &Rule) -> Result<(), Error> {
+    match rule.conditions.iter().find(|(name, _)| !Target::knows(name)) {
+        Some((name, _)) => Err(format!("`{name}` is no target or feature that gmir knows")),
+        None => gmir_prover::check_types(rule),
+    }
+    .map_err(|message| Error::new(rule.span.start, message))
+}
+
 /// What became of one function.
 #[derive(Default)]
 pub struct Done {
@@ -95,6 +110,8 @@ pub struct Done {
     pub reason: Option<String>,
     /// What to tell the user.
     message: Option<String>,
+    /// A part of the input, and the text that takes its place.
+    replaced: Range<usize>,
     text: String,
     /// Its instructions before and after.
     sizes: [usize; 2],
@@ -111,13 +128,11 @@ pub struct Combined<'a> {
 
 impl Combined<'_> {
     /// The output: the new functions, and all that lay between the old ones.
-    fn pieces(&self) -> impl Iterator<Item = &str> {
-        let module = &self.input.module;
-        let end_of = |count: usize| count.checked_sub(1).map_or(0, |last| module.range(last).end);
-        let functions = self.functions.iter().enumerate();
-        let pieces = functions
-            .flat_map(move |(index, done)| [&module.text()[end_of(index)..module.range(index).start], &done.text]);
-        pieces.chain([&module.text()[end_of(self.functions.len())..]])
+    fn pieces<'s>(&'s self) -> impl Iterator<Item = &'s str> {
+        let (text, functions) = (self.input.module.text(), &self.functions);
+        let end_of = |count: usize| count.checked_sub(1).map_or(0, |last| functions[last].replaced.end);
+        let piece = move |(index, done): (usize, &'s Done)| [&text[end_of(index)..done.replaced.start], &done.text];
+        functions.iter().enumerate().flat_map(piece).chain([&text[end_of(functions.len())..]])
     }
 
     pub fn text(&self) -> String {
@@ -139,12 +154,21 @@ impl Combined<'_> {
 }
 
 pub fn run(args: &Args) -> Outcome {
+    if args.stats.as_ref().is_some_and(|path| files::is_same(path, &args.input) || files::is_same(path, &args.output)) {
+        return Err(Failure::usage("--stats would overwrite the input or the output; give it a file of its own"));
+    }
     let start = Instant::now();
     let source = Source::read(&args.input)?;
     let input = source.open(&args.target)?;
     let opening = start.elapsed();
     let combined = combine(&input, &args.options)?;
     combined.functions.iter().filter_map(|done| done.message.as_ref()).for_each(report);
+    if args.verify {
+        let output = Source { name: format!("the output for {}", source.name), text: combined.text() };
+        if crate::proof::check(&input, &output.open(&args.target)?)? == Status::No {
+            return Ok(Status::No);
+        }
+    }
     let start = Instant::now();
     files::write(&args.output, combined.pieces())?;
     if let Some(path) = &args.stats {
@@ -161,6 +185,8 @@ pub fn run(args: &Args) -> Outcome {
         });
         files::write(path, [format!("{stats:#}\n")])?;
     }
+    // The process is about to end, and freeing the rules one by one would take a tenth of a small run.
+    std::mem::forget(combined);
     Ok(Status::Done)
 }
 
@@ -202,6 +228,7 @@ fn internal_error(input: &Input<'_>, index: usize) -> Failure {
 
 /// The steps before the e-graph. `Some` says why the function is left to llc, as which it has been marked.
 pub fn prepare(input: &Input<'_>, function: &mut Function, target: &Target) -> Result<Option<String>, Error> {
+    gmir_legalizer::amdgpu::repair(function, target);
     if !is_combinable(function) {
         return Ok(None);
     }
@@ -241,8 +268,7 @@ fn one_function(input: &Input<'_>, index: usize, combiner: &Combiner, options: &
             function = leave_to_llc(input, index, outcome, options, &mut done)?;
         }
     }
-    done.text.reserve(input.module.range(index).len());
-    function.write(&mut done.text);
+    done.replaced = function.write_changes(&mut done.text);
     (done.sizes[1], done.name) = (function.size(), std::mem::take(&mut function.name));
     drop(function);
     lap(3, &mut done);

@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 pub fn is_stream(path: &Path) -> bool {
@@ -11,20 +11,35 @@ pub fn is_stream(path: &Path) -> bool {
 
 pub fn read(path: &Path) -> Result<String, Failure> {
     let limit = gmir_ir::Module::MAX_BYTES as u64;
-    let text = match fs::metadata(path) {
-        _ if is_stream(path) => io::read_to_string(io::Read::take(io::stdin(), limit + 1)),
-        Ok(file) if file.len() > limit => Err(io::Error::other("it is larger than the limit of 1 GiB")),
-        Ok(file) if file.is_file() => fs::read_to_string(path),
-        _ => fs::File::open(path).and_then(|file| io::read_to_string(io::Read::take(file, limit + 1))),
+    let too_large = || io::Error::other("it is larger than the limit of 1 GiB");
+    let drain = |stream: &mut dyn Read| {
+        let mut bytes = Vec::new();
+        if stream.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit { Err(too_large()) } else { Ok(bytes) }
     };
-    text.map_err(|error| Failure::usage(format!("cannot read {}: {error}", path.display())))
+    let bytes = match fs::metadata(path) {
+        _ if is_stream(path) => drain(&mut io::stdin()),
+        Ok(file) if file.len() > limit => Err(too_large()),
+        Ok(file) if file.is_file() => fs::read(path),
+        _ => fs::File::open(path).and_then(|mut file| drain(&mut file)),
+    };
+    let failure = |cause: String| Failure::usage(format!("cannot read {}: {cause}", path.display()));
+    String::from_utf8(bytes.map_err(|error| failure(error.to_string()))?).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        failure(format!("line {} is not UTF-8 text", valid.split(|byte| *byte == b'\n').count()))
+    })
+}
+
+/// Whether two paths lead to one regular file, which need not exist yet.
+pub fn is_same(first: &Path, second: &Path) -> bool {
+    let resolve = |path: &Path| fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok();
+    !is_stream(first) && resolve(first) == resolve(second) && fs::metadata(first).map_or(true, |file| file.is_file())
 }
 
 /// Writes `pieces` one after another. A file is replaced only once the new one is complete, and a reader that closes
 /// its pipe early is no error.
 pub fn write(path: &Path, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
     let fill = |out: &mut dyn Write| {
-        let mut out = io::BufWriter::with_capacity(1 << 16, out);
+        let mut out = io::BufWriter::with_capacity(1 << 18, out);
         pieces.into_iter().try_for_each(|piece| out.write_all(piece.as_ref()))?;
         out.flush()
     };

@@ -1,7 +1,8 @@
 //! `gmir test`: runs fixtures against their expected output.
 //!
 //! A fixture is a MIR file with directives in its comments. `# RUN: gmir combine FLAGS` gives the flags, `# FIRES:`
-//! and `# NEVER:` name rules, and the lines that start with `#>` hold the expected bodies.
+//! and `# NEVER:` name rules, `# EMITS:` and `# OMITS:` name opcodes of the output, and the lines that start with `#>`
+//! hold the expected bodies. Blessing changes only those lines, so the directives guard it.
 
 use crate::combine::{self, RuleArgs};
 use crate::failure::{Failure, Outcome, Status};
@@ -97,6 +98,16 @@ fn check(path: &Path, args: &Args) -> Result<(), Failure> {
 
     let output = Source { name: format!("the output for {}", source.name), text: combined.text() };
     let actual = bodies(&output, &command)?;
+    for (directive, must_stand) in [("EMITS:", true), ("OMITS:", false)] {
+        let stands = |name: &str| actual.split([' ', '\n', '@', ')', ',']).any(|word| word == name);
+        let mut names = directives(&source.text, directive).flat_map(str::split_whitespace);
+        if let Some(name) = names.find(|name| stands(name) != must_stand) {
+            return Err(fail(format!(
+                "the output must {}have {name}:\n{actual}",
+                if must_stand { "" } else { "not " }
+            )));
+        }
+    }
     let is_expected = |line: &&str| line.trim_start().starts_with(EXPECTED);
     let expected: String = source.text.lines().filter(is_expected).map(|line| format!("{}\n", line.trim())).collect();
     if actual.split_whitespace().eq(expected.split_whitespace()) {

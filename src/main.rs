@@ -19,7 +19,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A GlobalISel-style combiner for LLVM's generic MIR.
 #[derive(Parser)]
-#[command(name = "gmir", version)]
+#[command(
+    name = "gmir",
+    version,
+    after_help = "\
+Examples:
+  gmir combine x.mir -o y.mir              # x.mir is from llc -global-isel -stop-after=legalizer
+  gmir cc --target=aarch64 -O2 -c x.c      # clang, with gmir in its pipeline
+  gmir explore x.mir --html report.html    # the alternatives, and why each won or lost
+  gmir verify x.mir y.mir                  # a proof that y.mir refines x.mir
+
+Exit status: 0 done or proved, 1 the answer is no, 2 bad usage or unreadable input, 3 undecided."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -66,7 +66,7 @@ pub fn execute(sources: &[(&str, &str)], cpu: &str) -> Ran {
     link.args(["--target=aarch64-linux-gnu", "-march=armv8.2-a+fp16+sme", "-O1", "-w", "-fuse-ld=lld", "-static"]);
     for (name, text) in sources {
         std::fs::write(folder.path().join(name), text).unwrap();
-        link.arg(folder.path().join(name));
+        link.args((!name.ends_with(".h")).then(|| folder.path().join(name)));
     }
     run_command(link.args(["-lm", "-o"]).arg(&program), "").ok();
     run_command(Command::new("qemu-aarch64").args(["-cpu", cpu]).arg(&program), "")
@@ -84,4 +84,10 @@ pub fn files(folder: &str, extension: &str) -> Vec<PathBuf> {
     }
     found.sort();
     found
+}
+
+/// The instructions of an AArch64 assembly file.
+pub fn code(assembly: &str) -> Vec<&str> {
+    let lines = assembly.lines().filter(|line| line.starts_with('\t') && !line.starts_with("\t."));
+    lines.map(|line| line.split("//").next().unwrap().trim()).filter(|line| !line.is_empty()).collect()
 }
