@@ -272,12 +272,12 @@ fn float(q: &Query<'_>) -> Verdict {
         Op::FpToSi | Op::FpToUi => {
             let r = r.legal_if(a == S32 && (b == S16 || is_word(b)) || gfx8 && (a, b) == (S16, S16));
             let r = r.scalarize(0).round_scalar(0, 32, 64);
-            r.when(a == S64 && is_word(b), Custom(conversions::to_long)).expand()
+            r.when((a == S64 || a == Llt::S128) && is_word(b), Custom(conversions::to_long)).expand()
         }
         Op::SiToFp | Op::UiToFp => {
             let r = r.legal_if(b == S32 && (a == S16 || is_word(a)) || gfx8 && (a, b) == (S16, S16));
             let r = r.scalarize(0).round_scalar(1, 32, 64);
-            r.when(b == S64 && is_word(a), Custom(conversions::from_long)).expand()
+            r.when((b == S64 || b == Llt::S128) && is_word(a), Custom(conversions::from_long)).expand()
         }
         _ => r.scalarize(0).expand(),
     }
