@@ -135,6 +135,10 @@ fn scale(is_chosen: impl Fn(&str) -> bool) {
 }
 
 fn main() {
+    // `cargo test --all-targets` runs this too, without the flag.
+    if !env::args().any(|word| word == "--bench") {
+        return;
+    }
     let words = env::args().skip(1).filter(|word| !word.starts_with('-'));
     let (parts, names): (Vec<String>, Vec<String>) =
         words.partition(|word| ["speed", "size", "scale"].contains(&&**word));

@@ -170,7 +170,7 @@ fn errors_are_clangs_and_stop_only_their_file() {
 
     let ran = project.sh(&format!("echo 'void f(void) {{ asm(\"nonsense\"); }}' >asm.c; $GMIR cc {AARCH64} -c asm.c"));
     assert_eq!(ran.status, 1);
-    assert_has(&ran.stderr, "unrecognized instruction mnemonic");
+    assert_has(&ran.stderr, "asm.c:1:20: error: unrecognized instruction mnemonic");
     assert_has(&project.sh("$CC --no-such-flag count.c").stderr, "unknown argument");
 }
 
@@ -188,6 +188,13 @@ fn what_gmir_cannot_compile_goes_to_clang_with_a_warning() {
         assert_has(&ran.ok(), "count_words");
         assert_ne!(project.sh(&format!("$CC {flags} -c count.c")).status, 0);
     }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn standard_input_survives_a_failure_of_llc() {
+    let line = format!("$GMIR cc {AARCH64} --gmir-llc=-no-such-flag -S -o - -xc - <count.c");
+    assert_has(&Project::new().sh(&line).ok(), "count_words:");
 }
 
 #[test]

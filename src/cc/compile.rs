@@ -3,7 +3,7 @@
 use super::jobs::Job;
 use super::llc::Llc;
 use super::llvm::{self, Llvm, cannot_start};
-use super::{Settings, flags};
+use super::{Settings, flags, succeeds};
 use crate::combine::{Done, Options, combine};
 use crate::failure::{Failure, report};
 use crate::files;
@@ -56,11 +56,13 @@ pub fn compile(job: &Job, llvm: &Llvm, settings: &Settings) -> Result<bool, Fail
             }
         }
         Err(failure) if settings.strict || settings.is_interrupted() => return Err(failure),
-        // An error in the program, in inline assembly say, comes out of clang with its source line.
+        // clang starts again, so that an error in the program, in inline assembly say, comes with its source line.
         Err(failure) => {
-            let clang = llvm::pipe(&mut job.back_end(), &ir)?;
-            files::write(Path::new("-"), [&clang.bytes])?;
-            clang.messages.lines().for_each(report);
+            if files::is_stream(job.input()) {
+                files::write(Path::new("-"), [llvm::pipe(&mut job.back_end(), &ir)?.bytes])?;
+            } else if !succeeds(job.command().arg("-w"))? {
+                return Ok(false);
+            }
             report(format!("gmir: warning: {input} was compiled without gmir, after this {}", failure.message));
         }
     }

@@ -114,7 +114,8 @@ impl Job {
         command
     }
 
-    /// The second half, in clang: it reads that IR. A compiler job ends in `-x LANGUAGE INPUT`.
+    /// The second half, in clang, for a source that cannot be read twice: it reads that IR.
+    /// A compiler job ends in `-x LANGUAGE INPUT`.
     pub fn back_end(&self) -> Command {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..self.words.len() - 2]).args(["ir", "-", "-disable-llvm-passes"]);

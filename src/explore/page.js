@@ -114,7 +114,8 @@ function formCard(title, form, kind) {
 
 function proofStep(step) {
   const [kind, sign] = step.refines ? ["refinement", "⇒"] : ["equality", "="];
-  const summary = html("summary", "", html("b", "", `${sign}  ${step.rule} `), html("small", "", kind), html("pre", "", `${step.from}  ${sign}  ${step.to}`));
+  const summary = html("summary", "", html("b", "", `${sign}  ${step.rule} `), html("small", "", step.reversed ? `${kind}, reversed` : kind),
+    html("pre", "", `${step.from}  ${sign}  ${step.to}`));
   return html("li", kind, html("details", "", summary, html("pre", "", report.rules[step.rule] ?? "Built into gmir.")));
 }
 
@@ -130,10 +131,10 @@ function showValue(name, line) {
   const others = value.others.map((form) => formCard(form.illegal ? "Illegal" : "Other", form, ""));
   byId("value").replaceChildren(html("h1", "", `${value.name} `, saved(value.saving)), ...notes.filter(Boolean).map((note) => html("p", "", note)),
     formCard(value.best ? "Input" : "Input, and best", value.input, value.best ? "" : "best"),
-    value.best ? formCard("Best", value.best, "best") : "", ...proof,
+    value.best ? formCard("Best", value.best, "best") : "",
     html("h2", "", "E-graph"), drawGraph(value.graph),
     html("small", "", "Dashed boxes are classes. Green: chosen. Red: input. Dashed border: illegal. Purple edge: refinement."),
-    ...(others.length ? [html("h2", "", "Forms that lost"), ...others] : []));
+    ...proof, ...(others.length ? [html("h2", "", "Forms that lost"), ...others] : []));
 }
 
 function reveal(name) {

@@ -90,7 +90,8 @@ impl Terminal<'_> {
         for (index, step) in value.chain.iter().enumerate() {
             let (style, sign) = if step.refines { (REFINEMENT, "=>") } else { (EQUALITY, "=") };
             let (label, from, to) = (if index == 0 { "why" } else { "" }, plain(&step.from), plain(&step.to));
-            writeln!(f, "  {label:7}{style}{sign:2} {}{style:#}  {from} {style}{sign}{style:#} {to}", step.rule)?;
+            let way = if step.reversed { ", reversed" } else { "" };
+            writeln!(f, "  {label:7}{style}{sign:2} {}{style:#}{way}  {from} {style}{sign}{style:#} {to}", step.rule)?;
         }
         let is_shown =
             |(index, form): &(usize, &Form)| self.is_narrowed || *index < SHORT_OTHERS || form.illegal.is_some();

@@ -140,6 +140,7 @@ impl Explorer<'_> {
             described.extend(is_shared.then(|| Step {
                 rule: "same_value".into(),
                 refines: false,
+                reversed: false,
                 from: function.vreg_name(reg),
                 to,
             }));
@@ -172,6 +173,6 @@ impl Explorer<'_> {
             .any(|node| !graph.node(*node).flags().is_empty());
         let is_equality = book.rules.get(step.reason as usize).is_some_and(|rule| rule.relation == Relation::Equal);
         let refines = !step.is_exact && (has_flags || !is_equality);
-        Step { rule: book.name(step.reason).to_owned(), refines, from, to }
+        Step { rule: book.name(step.reason).to_owned(), refines, reversed: is_backward, from, to }
     }
 }

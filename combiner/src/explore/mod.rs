@@ -91,6 +91,8 @@ pub struct Step {
     pub rule: String,
     /// The right side refines the left; otherwise they are equal.
     pub refines: bool,
+    /// The equality is used from right to left.
+    pub reversed: bool,
     pub from: String,
     pub to: String,
 }
