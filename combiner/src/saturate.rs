@@ -33,7 +33,7 @@ pub struct Limits {
 
 impl Limits {
     /// The nodes that it may add to one function, which bounds its memory.
-    pub const NODES_IN_FUNCTION: usize = 1 << 20;
+    pub const NODES_IN_FUNCTION: usize = 1 << 18;
 }
 
 impl Default for Limits {

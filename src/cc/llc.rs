@@ -43,11 +43,14 @@ impl Llc {
             .transpose()?
             .map(|named| named.text());
         let ir = named.as_deref().unwrap_or(ir);
-        let mut mir = self.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?;
-        if sme::has_attributes(ir) {
-            mir.bytes = self.with_sme_functions(&mir.text(), ir)?.into_bytes();
+        if !sme::has_attributes(ir) {
+            return self.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir);
         }
-        Ok(mir)
+        // In a streaming function that pass makes tuples of scalable vectors, on which the translator aborts.
+        let mut llc = self.clone();
+        llc.flags.push("-lower-interleaved-accesses=false".into());
+        let mir = llc.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?;
+        Ok(Piped { bytes: llc.with_sme_functions(&mir.text(), ir)?.into_bytes(), ..mir })
     }
 
     /// GlobalISel refuses a function that has an SME attribute, or calls one. With the attributes hidden it
