@@ -130,7 +130,7 @@ fn rules_that_loop_or_explode_end_at_a_limit() {
         let line = format!(
             "gmir combine f.mir --rules wild.rules --effort {effort} | gmir run - --function f --set '$x0=7' --set '$x1=1000'"
         );
-        assert_has(&sh(folder.path(), &line).ok(), "1035");
+        assert_has(&sh(folder.path(), &line).ok(), "$x0 = s64 0x40b");
     }
 }
 

@@ -38,7 +38,7 @@ impl Limits {
 
 impl Default for Limits {
     fn default() -> Limits {
-        Limits { iterations: 12, nodes: 200, time: None }
+        Limits { iterations: 12, nodes: 100, time: None }
     }
 }
 
