@@ -49,9 +49,10 @@ pub fn all_procedures() -> impl Iterator<Item = &'static Procedure> {
     shared.into_iter().chain([crate::aarch64::PROCEDURES, crate::amdgpu::PROCEDURES, crate::sme::PROCEDURES]).flatten()
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Book {
     pub rules: Vec<Rule>,
+    procedures: Vec<&'static str>,
     disabled: Vec<String>,
 }
 
@@ -72,7 +73,11 @@ impl Book {
             rules::parse(group, text)
                 .unwrap_or_else(|error| panic!("{group}.rules:{}: {error}", gmir_ir::line_number(text, error.offset)))
         };
-        Book { rules: rule_files().filter(|(group, _)| wanted(group)).flat_map(parse).collect(), disabled: Vec::new() }
+        Book {
+            rules: rule_files().filter(|(group, _)| wanted(group)).flat_map(parse).collect(),
+            procedures: all_procedures().map(|procedure| procedure.name).collect(),
+            disabled: Vec::new(),
+        }
     }
 
     /// Adds the rules of a file.
@@ -93,13 +98,14 @@ impl Book {
         self.names().chain(self.groups()).any(|known| known == name)
     }
 
+    #[inline]
     pub(crate) fn is_enabled(&self, name: &str, group: &str) -> bool {
         !self.disabled.iter().any(|disabled| disabled == name || disabled == group)
     }
 
     /// The rules' names and then the procedures', in the order in which a [`Reason`] counts them.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().map(|rule| rule.name.as_str()).chain(all_procedures().map(|procedure| procedure.name))
+        self.rules.iter().map(|rule| rule.name.as_str()).chain(self.procedures.iter().copied())
     }
 
     fn groups(&self) -> impl Iterator<Item = &str> {
@@ -109,11 +115,11 @@ impl Book {
     pub fn name(&self, reason: Reason) -> &str {
         match self.rules.get(reason as usize) {
             Some(rule) => &rule.name,
-            None => all_procedures().nth(reason as usize - self.rules.len()).map_or("", |procedure| procedure.name),
+            None => self.procedures[reason as usize - self.rules.len()],
         }
     }
 
     pub(crate) fn reason(&self, procedure: Procedure) -> Reason {
-        (self.rules.len() + all_procedures().take_while(|other| other.name != procedure.name).count()) as Reason
+        (self.rules.len() + self.procedures.iter().take_while(|name| **name != procedure.name).count()) as Reason
     }
 }

@@ -408,6 +408,12 @@ impl<'g> Extractor<'g> {
         }
     }
 
+    /// The cost of all that is chosen.
+    pub fn total(&self) -> u64 {
+        let live = (0..self.graph.size() as u32).map(id).filter(|class| self.is_live(*class));
+        live.map(|class| u64::from(self.cover(class, self.choice(class)).0)).sum()
+    }
+
     /// For each class that the function needs, its node, or the node that an edge leads to.
     pub fn finish(&self) -> Selection {
         let graph = self.graph;

@@ -81,6 +81,13 @@ pub struct Combiner {
     matchers: Mutex<Vec<(Target, Arc<Matcher>)>>,
 }
 
+/// What a caller wants to know besides the rewritten function.
+enum Report<'r> {
+    Nothing,
+    Cost(&'r mut u64),
+    Alternatives(&'r mut Exploration, Detail),
+}
+
 /// Whether the combiner works on this function. One with register banks, or not in SSA form, passes through.
 pub fn is_combinable(function: &Function) -> bool {
     function.is_ssa
@@ -105,23 +112,26 @@ impl Combiner {
     /// Rewrites a legal function, and returns the rules that fired, once for each time. After an error the function
     /// is in no state to be written.
     pub fn combine(&self, function: &mut Function, target: &Target) -> Result<Vec<Reason>, Error> {
-        self.run(function, target, None)
+        self.run(function, target, Report::Nothing)
+    }
+
+    /// Rewrites a function as [`Combiner::combine`] does, and predicts how many instructions llc will select for its
+    /// pure values. One in a loop counts several times.
+    pub fn predict(&self, function: &mut Function, target: &Target) -> Result<f64, Error> {
+        let mut cost = 0;
+        self.run(function, target, Report::Cost(&mut cost))?;
+        Ok(cost as f64 / f64::from(cost::ONE))
     }
 
     /// Rewrites a function as [`Combiner::combine`] does, and describes the alternatives that it had.
     pub fn explore(&self, function: &mut Function, target: &Target, detail: Detail) -> Result<Exploration, Error> {
         let mut found = Exploration::default();
-        let hits = self.run(function, target, Some((&mut found, detail)))?;
+        let hits = self.run(function, target, Report::Alternatives(&mut found, detail))?;
         found.note_other_combines(&self.book, &hits);
         Ok(found)
     }
 
-    fn run(
-        &self,
-        function: &mut Function,
-        target: &Target,
-        report: Option<(&mut Exploration, Detail)>,
-    ) -> Result<Vec<Reason>, Error> {
+    fn run(&self, function: &mut Function, target: &Target, report: Report<'_>) -> Result<Vec<Reason>, Error> {
         let mut log = Log { book: &self.book, hits: Vec::new() };
         if !is_combinable(function) {
             return Ok(log.hits);
@@ -135,7 +145,7 @@ impl Combiner {
         let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
         let mut rewriter =
             Rewriter::new(Graph::new(target, &cfg, function.vregs.len()), log, &matcher, &domain, function.layout);
-        rewriter.steps = report.is_some().then(Vec::new);
+        rewriter.steps = matches!(report, Report::Alternatives(..)).then(Vec::new);
         let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
 
         let roots: Vec<_> = values.iter().filter(|it| it.is_pure && it.is_root).filter_map(|it| it.node).collect();
@@ -148,7 +158,9 @@ impl Combiner {
             extractor = start.improve(&rewriter.graph, &cfg, &roots);
         }
         let (graph, selection) = (&rewriter.graph, extractor.finish());
-        if let Some(((found, detail), steps)) = report.zip(rewriter.steps.as_deref()) {
+        if let Report::Cost(cost) = report {
+            *cost = extractor.total();
+        } else if let (Report::Alternatives(found, detail), Some(steps)) = (report, rewriter.steps.as_deref()) {
             let (order, values, extractor, selection) = (&order, &values, &extractor, &selection);
             *found = Outcome { function, order, values, graph, extractor, selection, steps, book: &self.book }
                 .describe(progress, detail);
