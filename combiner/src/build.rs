@@ -9,7 +9,7 @@ use crate::uses::{Entry, Place, Usage, Uses, access_bits};
 use crate::{aarch64, amdgpu};
 use egg::Id;
 use gmir_ir::opcode::Kind;
-use gmir_ir::{Cfg, Error, Flags, Function, Inst, Op, Operand, Traits, VReg};
+use gmir_ir::{Cfg, Dialect, Error, Flags, Function, Inst, Op, Operand, Traits, VReg};
 use smallvec::SmallVec;
 
 /// What a vreg of the input stands for.
@@ -170,8 +170,11 @@ impl Builder<'_, '_> {
             }
             _ => return false,
         };
-        let is_spelled =
-            |(reg, class): (VReg, &Id)| self.values[reg.index()].is_literal && graph.node(*class).is_constant();
+        let is_spelled = |(reg, class): (VReg, &Id)| {
+            // LLVM 19 crashes on some vectors of float constants, and takes the same bits as integers.
+            let is_safe = function.dialect != Dialect::Llvm19 || graph.node(*class).op == Op::Constant;
+            self.values[reg.index()].is_literal && graph.node(*class).is_constant() && is_safe
+        };
         let is_literal = op == Op::Undef || (op == Op::BuildVector && inst.uses().zip(&operands).all(is_spelled));
         self.add(def, node.with_flags(inst.flags()), is_literal);
         true

@@ -204,6 +204,7 @@ impl<'a> Rewriter<'a> {
                 rewriter: self,
                 found: &found,
                 remaining: 0,
+                is_float: rule.rhs.node().is_some_and(|node| node.op.is(Traits::FLOAT_IN)),
                 usage,
                 is_exact: found.is_exact,
                 built: SmallVec::new(),
@@ -223,7 +224,7 @@ impl<'a> Rewriter<'a> {
             }
         }
         self.matches.truncate(first);
-        if !self.is_planning && self.graph.entry(id).forward == id {
+        if self.graph.entry(id).forward == id {
             self.plan(id, is_new);
         }
         self.depth -= 1;
@@ -231,7 +232,7 @@ impl<'a> Rewriter<'a> {
 
     #[inline]
     fn plan(&mut self, id: Id, is_new: bool) {
-        if lanes::simplify(self, id, is_new) {
+        if lanes::simplify(self, id, is_new) || self.is_planning {
             return;
         }
         match self.graph.model {
@@ -317,6 +318,8 @@ struct Instance<'r, 'a> {
     found: &'r Match,
     /// The nodes still to be built. The last is the root, which is used as the matched node is.
     remaining: u32,
+    /// The root of the right side does float arithmetic.
+    is_float: bool,
     usage: Usage,
     /// Nothing on the way was folded or simplified, which may have refined it.
     is_exact: bool,
@@ -393,6 +396,7 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
             _ if self.remaining == 0 => self.usage,
             Op::ICmp | Op::FCmp => Usage::CONDITION,
             Op::FNeg | Op::FAbs => Usage::FLOAT,
+            Op::ExtractElt if self.is_float => Usage::FLOAT,
             _ => Usage::VALUE,
         };
         let node = match arguments.len() {
