@@ -1,16 +1,19 @@
 // Whole kernels. kernels_main.c checks them against plain C.
 #include "kernels.h"
 
-// c = a * b, for a of n x 4k and b of 4k x n, each stored as k rows of n groups of four bytes.
-void multiply_bytes(const int8_t *a, const int8_t *b, int32_t *c, uint64_t n, uint64_t k) STREAMING __arm_out("za") {
-  for (uint64_t row = 0; row < n; row += svcntw())
-    for (uint64_t column = 0; column < n; column += svcntw()) {
-      svbool_t rows = svwhilelt_b8(4 * row, 4 * n), columns = svwhilelt_b8(4 * column, 4 * n);
+#define MULTIPLY multiply_bytes
+#include "multiply.h"
+
+// The same product, through 16-bit lanes and 64-bit tiles.
+void multiply_widened(const int8_t *a, const int8_t *b, int32_t *c, uint64_t n, uint64_t k) STREAMING __arm_out("za") {
+  for (uint64_t row = 0; row < n; row += svcntd())
+    for (uint64_t column = 0; column < n; column += svcntd()) {
+      svbool_t rows = svwhilelt_b16(4 * row, 4 * n), columns = svwhilelt_b16(4 * column, 4 * n), kept = svwhilelt_b64(column, n);
       svzero_za();
       for (uint64_t i = 0; i < k; i++)
-        svmopa_za32_m(2, rows, columns, svld1(rows, a + 4 * (i * n + row)), svld1(columns, b + 4 * (i * n + column)));
-      for (uint64_t i = 0; i < svcntw() && row + i < n; i++)
-        svst1_hor_za32(2, i, svwhilelt_b32(column, n), c + (row + i) * n + column);
+        svmopa_za64_m(5, rows, columns, svld1sb_s16(rows, a + 4 * (i * n + row)), svld1sb_s16(columns, b + 4 * (i * n + column)));
+      for (uint64_t i = 0; i < svcntd() && row + i < n; i++)
+        svst1w(kept, c + (row + i) * n + column, svread_hor_za64_m(svundef_s64(), kept, 5, i));
     }
 }
 
@@ -70,6 +73,7 @@ int mode(void) COMPATIBLE { return __arm_in_streaming_mode(); }
 void fill(char *to, int byte, uint64_t count) STREAMING { __builtin_memset(to, byte, count); }
 
 // ZA must survive callees that use it for themselves.
+__arm_new("za") __attribute__((weak)) void clobber_za(void) { svzero_za(); }
 void keep_za(void) STREAMING __arm_inout("za") { clobber_za(); }
 __arm_new("za") void copy_through_za(char *from, char *to) {
   load_rows(0, from, 0);

@@ -9,4 +9,4 @@ float normal_scalar(float x);
 float streaming_callee(float x, double y) STREAMING;
 Floats streaming_sum(Floats a, Floats b, Floats c) STREAMING;
 float compatible_callee(float x) COMPATIBLE;
-void clobber_za(void);
+

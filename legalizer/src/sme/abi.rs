@@ -11,6 +11,9 @@ use gmir_ir::{Dialect, EmbeddedIr, Function, Inst, Llt, Op, Operand, Traits, VRe
 const SHARES_ZA: &str = "InOutZAUsePseudo";
 const SAVES_ZA: &str = "RequiresZASavePseudo";
 const SVCR: i64 = 55826;
+/// Flags of inline assembly, and of its operands.
+const HAS_EFFECTS: i64 = 1;
+const CLOBBERS_ONE: i64 = 12;
 const NEW_LENGTH: &str = "implicit $vg, implicit-def $vg, implicit-def $fpmr";
 
 /// The register in which a value of this IR type is returned, and its size.
@@ -215,6 +218,12 @@ impl Lowering<'_> {
         for (def, arrived, register) in arrivals {
             let value = self.fenced(arrived, register, false);
             self.emit.copy(def, value);
+        }
+        if matches!(entering, Some(Entering::Body)) && own.za == Za::New {
+            // llc calls the routine that commits a caller's lazy save without saving the link register in a leaf.
+            let (nothing, link) = (self.emit.word("&\"\""), self.emit.word("implicit-def dead early-clobber $lr"));
+            self.emit.effect("INLINEASM", &[nothing, Arg::Imm(HAS_EFFECTS), Arg::Imm(CLOBBERS_ONE), link]);
+            self.emit.effect(SHARES_ZA, &[]);
         }
         self.emit.out.extend(rest.into_iter().cloned());
     }
