@@ -68,6 +68,12 @@ __arm_locally_streaming float with_vector_across_call(const Floats *p) {
   Floats v = *p * *p;
   return (v + normal_scalar(v[1]))[2];
 }
+// The registers of inline assembly are neither arguments nor results.
+__arm_locally_streaming long with_named_register(long a) {
+  register long value __asm__("x0") = a + 1;
+  __asm__ volatile("lsl %0, %0, #1" : "+r"(value));
+  return value + 5;
+}
 float in_tail_position(float x) STREAMING { return normal_scalar(x); }
 int mode(void) COMPATIBLE { return __arm_in_streaming_mode(); }
 void fill(char *to, int byte, uint64_t count) STREAMING { __builtin_memset(to, byte, count); }

@@ -15,6 +15,7 @@ float from_normal(float, Floats), from_streaming(float, Floats) STREAMING, from_
 float from_both(float, Floats) COMPATIBLE, from_compatible(float) COMPATIBLE, in_tail_position(float) STREAMING;
 float through_pointer(float (*)(float, double) STREAMING, float);
 float with_repeated_vectors(Floats), with_vector_across_call(const Floats *);
+long with_named_register(long);
 int mode(void) COMPATIBLE;
 void fill(char *, int, uint64_t) STREAMING;
 
@@ -42,6 +43,7 @@ static void check_modes(void) {
   assert(from_normal(2, v) == 218 && from_streaming(2, v) == 218 && from_locally_streaming(2, v) == 218);
   assert(from_both(2, v) == 218 && from_compatible(2) == 9 && mode() == 0 && either_while_streaming(v) == 228);
   assert(with_repeated_vectors(v) == 12 && with_vector_across_call(&v) == 157);
+  assert(with_named_register(3) == 13);
   assert(through_pointer(streaming_callee, 2) == 7 && in_tail_position(2) == 6 && faults == 0);
   char text[8] = "abcdefg";
   fill(text, 'x', 3);

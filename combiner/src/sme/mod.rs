@@ -7,7 +7,7 @@ use crate::uses::Usage;
 use crate::{Procedure, aarch64};
 use gmir_ir::Op;
 
-pub(crate) const RULE_FILES: &[(&str, &str)] = &[];
+pub(crate) const RULE_FILES: &[(&str, &str)] = crate::book::embed!["sme/vectors"];
 pub(crate) const PROCEDURES: &[Procedure] = &[];
 
 pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {

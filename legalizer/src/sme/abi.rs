@@ -195,7 +195,9 @@ impl Lowering<'_> {
         };
         let reads_state = matches!(entering, Some(Entering::Body)) && own.mode == Mode::Compatible;
         let is_early = |inst: &&Inst| inst.op() == Op::CallStackUp || passed(old, inst, false).is_some();
-        let (early, rest): (Vec<&Inst>, Vec<&Inst>) = insts.iter().partition(|inst| change.is_some() && is_early(inst));
+        // Later copies of physical registers are those of inline assembly.
+        let count = insts.iter().take_while(|inst| change.is_some() && inst.op() != Op::Unknown).count();
+        let (early, rest): (Vec<&Inst>, Vec<&Inst>) = insts[..count].iter().partition(is_early);
         let mut arrivals = Vec::new();
         for inst in early {
             let mut inst = inst.clone();
@@ -225,13 +227,14 @@ impl Lowering<'_> {
             self.emit.effect("INLINEASM", &[nothing, Arg::Imm(HAS_EFFECTS), Arg::Imm(CLOBBERS_ONE), link]);
             self.emit.effect(SHARES_ZA, &[]);
         }
-        self.emit.out.extend(rest.into_iter().cloned());
+        self.emit.out.extend(rest.into_iter().chain(&insts[count..]).cloned());
     }
 
-    /// Takes the copies of what goes out since the last call off the block.
+    /// Takes the copies of what goes out since the last call, or inline assembly, off the block.
     fn take_outgoing(&mut self) -> Vec<Inst> {
         let (out, function) = (&mut self.emit.out, &*self.emit.function);
-        let start = out.iter().rposition(|inst| is_call(function, inst)).map_or(0, |call| call + 1);
+        let start =
+            out.iter().rposition(|inst| inst.op() == Op::Unknown || is_call(function, inst)).map_or(0, |at| at + 1);
         out.extract_if(start.., |inst| passed(function, inst, true).is_some()).collect()
     }
 

@@ -21,7 +21,7 @@ mod za;
 
 pub use legality::verdict;
 
-use crate::Target;
+use crate::{Arch, Target};
 use gmir_ir::{Error, Function, Inst, Module, Op};
 use interface::{Interface, Mode, Za};
 use select::Phase;
@@ -71,7 +71,7 @@ pub fn prepare(function: &mut Function, target: &Target, module: &Module<'_>) ->
 pub fn finish(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<Option<String>, Error> {
     run(function, target, module, |function, own| {
         if !target.has("neon") {
-            if Phase::Fixed.has_work(function) {
+            if Phase::Fixed.has_work(function, target) {
                 Phase::Fixed.run(function, target)?;
             }
             scalar::pin_conversions(function);
@@ -90,8 +90,11 @@ fn run(
     module: &Module<'_>,
     pass: impl FnOnce(&mut Function, Interface) -> Result<(), Refusal>,
 ) -> Result<Option<String>, Error> {
-    let may_have_sme = module.ir.has_sme() || module.ir.text.is_empty();
-    if !target.has("aarch64") || !(may_have_sme || Phase::Scalable.has_work(function)) {
+    // Most modules say in their IR that they have nothing of this, and their legal functions need not be read.
+    let is_plain = || !module.ir.has_sme() && !module.ir.text.is_empty();
+    if target.arch != Arch::AArch64
+        || (is_plain() && (function.flag("legalized") || !Phase::Scalable.has_work(function, target)))
+    {
         return Ok(None);
     }
     let definition = module.ir.definition(&function.name);
@@ -136,7 +139,7 @@ fn check(function: &Function, target: &Target, own: Interface, body: &str) -> Re
         Err(Refusal::Invalid(at_start("a function with ZA state or a streaming body needs +sme")))
     } else if own.has_zt0 || own.za == Za::Agnostic {
         Err(Refusal::Unsupported(at_start("ZT0 and agnostic ZA state are not lowered")))
-    } else if body.contains("x bfloat>") && Phase::Scalable.has_work(function) {
+    } else if body.contains("x bfloat>") && Phase::Scalable.has_work(function, target) {
         Err(Refusal::Unsupported(at_start("generic MIR does not tell bfloat from half")))
     } else {
         Ok(())
@@ -144,7 +147,7 @@ fn check(function: &Function, target: &Target, own: Interface, body: &str) -> Re
 }
 
 fn select_scalable(function: &mut Function, target: &Target) -> Result<(), Refusal> {
-    if !Phase::Scalable.has_work(function) {
+    if !Phase::Scalable.has_work(function, target) {
         return Ok(());
     }
     // The IR's splat is translated as an insert into lane 0, an extract from there, and a G_SPLAT_VECTOR.

@@ -68,7 +68,7 @@ pub(super) fn inline_copies(function: &mut Function, target: &Target) {
         // Two stores of a general register are as short as a splat and one store.
         let widest = if is_fill && (length <= 32 || !has_sve(target)) { 8 } else { 16 };
         let size = (1i64 << length.ilog2()).min(widest);
-        let ty = if size == 16 { Llt::vector(16, 8) } else { Llt::scalar(8 * size as u32) };
+        let ty = if size == 16 && is_fill { Llt::vector(16, 8) } else { Llt::scalar(8 * size as u32) };
         // The last piece overlaps the one before it.
         let offsets: Vec<i64> = (0..length).step_by(size as usize).map(|offset| offset.min(length - size)).collect();
         let at = |emit: &mut Emitter<'_>, pointer, offset| {

@@ -49,7 +49,7 @@ pub(super) fn stride(ty: Llt) -> u32 {
 }
 
 impl Phase {
-    fn selects(self, function: &Function, inst: &Inst) -> bool {
+    fn selects(self, function: &Function, target: &Target, inst: &Inst) -> bool {
         let mut types = inst.defs().chain(inst.uses()).map(|reg| function.ty(reg));
         match (self, inst.op()) {
             (_, op) if op.is(Traits::META) => false,
@@ -58,7 +58,8 @@ impl Phase {
                 intrinsic(function, inst).is_some_and(|name| name.starts_with("sme.") || name.starts_with("sve."))
                     || types.any(Llt::is_scalable)
             }
-            (_, Op::Ctpop) => true,
+            (_, Op::Ctpop) if !target.has("cssc") => true,
+            (_, Op::Freeze) if !has_sve(target) => false,
             (_, Op::Merge | Op::Unmerge | Op::Extract | Op::Insert) => types.any(|ty| ty.is_vector() || ty.size() > 64),
             (_, Op::Copy | Op::Phi | Op::Undef | Op::FoldBarrier | Op::Bitcast) => false,
             (_, Op::AssertSext | Op::AssertZext | Op::AssertAlign) => false,
@@ -68,8 +69,8 @@ impl Phase {
         }
     }
 
-    pub fn has_work(self, function: &Function) -> bool {
-        function.insts().any(|inst| self.selects(function, inst))
+    pub fn has_work(self, function: &Function, target: &Target) -> bool {
+        function.insts().any(|inst| self.selects(function, target, inst))
     }
 
     /// On a refusal the body is as it was.
@@ -77,7 +78,7 @@ impl Phase {
         let old = function.clone();
         let values = Values::new(&old, target.has("surely-streaming"));
         let mut stays_generic = vec![false; old.vregs.len()];
-        for inst in old.insts().filter(|inst| !inst.op().is(Traits::META) && !self.selects(&old, inst)) {
+        for inst in old.insts().filter(|inst| !inst.op().is(Traits::META) && !self.selects(&old, target, inst)) {
             inst.uses().for_each(|reg| stays_generic[reg.index()] = true);
         }
         let (homes, vectors, predicates, maps, planner, splits) = Default::default();
@@ -126,7 +127,7 @@ impl<'a> Selector<'a> {
             }
             if self.phase == Phase::Scalable && self.length(inst)? {
                 continue;
-            } else if self.phase.selects(function, inst) {
+            } else if self.phase.selects(function, self.target, inst) {
                 self.select(inst)?.ok_or_else(|| self.refusal(inst))?;
             } else {
                 self.emit.out.push(inst.clone());
@@ -160,9 +161,7 @@ impl<'a> Selector<'a> {
         if matches!(name, Some("sme.ldr" | "sme.str")) {
             return Ok(self.za_access(inst));
         } else if !has_sve(self.target) && !matches!(name, Some("sme.zero" | "sme.in.streaming.mode")) {
-            return Ok(
-                (inst.op() == Op::Freeze && self.phase == Phase::Fixed).then(|| self.emit.out.push(inst.clone()))
-            );
+            return Ok(None);
         }
         let is_done = match self.phase {
             Phase::Scalable => self.transfer(inst).or_else(|| self.memory(inst)),
