@@ -70,7 +70,10 @@ fn intrinsics_mean_what_llvm_folds_them_to() {
             .raw
             .value;
         let call = format!("{op}{:x?}", operands(kinds, round).map(|(_, bits)| bits).collect::<Vec<_>>());
+        let has = |test: fn(f32) -> bool| operands(kinds, round).any(|(_, bits)| test(f32::from_bits(bits)));
         match result.parse::<i32>() {
+            // LLVM drops an infinite operand of a median without looking for a NaN among the others.
+            Ok(_) if op == Op::GpuFMed3 && has(f32::is_nan) && has(f32::is_infinite) => {}
             Ok(theirs) => assert_eq!(plain(kinds, ours as u32), plain(kinds, theirs as u32), "{call}"),
             Err(_) => unfolded += 1,
         }

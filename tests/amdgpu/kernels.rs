@@ -12,7 +12,9 @@ fn kernels_are_legalized_as_llc_does_it() {
     for cpu in CPUS {
         let combined = combine(&translate(KERNELS, cpu, "before"));
         assemble(&combined, cpu);
-        let unproved = unproved(&translate(KERNELS, cpu, "after"), &combined, "");
+        let typed = translate(KERNELS, cpu, "after").replace(":sgpr_32 = COPY", ":sgpr_32(s32) = COPY");
+        let typed = typed.replace(":sgpr_64 = COPY", ":sgpr_64(s64) = COPY");
+        let unproved = unproved(&typed, &combined, "");
         // llc cuts block copies, and casts, into other pieces.
         assert!(
             unproved.iter().all(|(name, verdict)| name == "blocks" && verdict == "unknown"),

@@ -10,7 +10,7 @@ mod sequences;
 #[path = "../support/mod.rs"]
 mod support;
 
-use gmir_ir::{Function, Layout, Module};
+use gmir_ir::{Function, Inst, Layout, Llt, Module, Op};
 use pretty_assertions::assert_eq;
 use support::run;
 
@@ -34,28 +34,30 @@ fn functions(mir: &str) -> Vec<Function> {
     Module::new(mir).unwrap().functions(Layout::Amdgpu).unwrap()
 }
 
+/// A function's name, and its opcodes with their types.
+///
+/// LLVM's legalizer folds casts and merges even where they are legal, and makes masks of some, so those are left out.
+fn work_of(mut function: Function) -> (String, Vec<String>) {
+    function.remove_dead_code();
+    let is_work = |inst: &&Inst| match inst.op() {
+        Op::Copy | Op::Constant | Op::FConstant | Op::Undef | Op::Merge | Op::Unmerge | Op::Bitcast => false,
+        Op::BuildVector | Op::Concat | Op::Trunc | Op::AnyExt | Op::ZExt | Op::SExt => false,
+        Op::And | Op::SextInReg => ![Llt::S16, Llt::S32, Llt::S64].contains(&function.ty(inst.def(0))),
+        _ => true,
+    };
+    let show = |inst: &Inst| {
+        let types = [inst.results(), inst.operands()].map(|operands| function.types_of(operands));
+        format!("{} {types:?}", function.name_of(inst))
+    };
+    (function.name.clone(), function.insts().filter(is_work).map(show).collect())
+}
+
 /// The assembly, once the three checks of legality have passed: llc says nothing of an illegal instruction by itself.
 #[track_caller]
 fn assemble(mir: &str, cpu: &str) -> String {
-    let after = |pass: &str| {
-        let printed = run(&format!("{} -x mir -run-pass={pass}", llc(cpu)), mir).ok();
-        let mut functions = functions(&printed);
-        // LLVM's legalizer also removes dead code, and folds casts and merges that are legal as they are.
-        let is_artifact = |op| {
-            use gmir_ir::Op::{self};
-            matches!(op, Op::Copy | Op::Constant | Op::FConstant | Op::Undef | Op::Merge | Op::Unmerge | Op::Bitcast)
-                || matches!(op, Op::BuildVector | Op::Concat | Op::Trunc | Op::AnyExt)
-        };
-        let body = |function: &mut Function| {
-            function.remove_dead_code();
-            let kept = function.insts().filter(|inst| !is_artifact(inst.op()));
-            let shown = kept.map(|inst| format!("{} {:?}", function.name_of(inst), function.types_of(inst.results())));
-            (function.name.clone(), shown.collect::<Vec<_>>())
-        };
-        functions.iter_mut().map(body).collect::<Vec<_>>()
-    };
+    let after = |pass: &str| functions(&run(&format!("{} -x mir -run-pass={pass}", llc(cpu)), mir).ok());
     for (plain, legalized) in after("none").into_iter().zip(after("legalizer")) {
-        assert_eq!(plain, legalized, "on {cpu}");
+        assert_eq!(work_of(plain), work_of(legalized), "on {cpu}");
     }
     let assembly =
         run(&format!("{} -x mir -verify-machineinstrs -start-after=amdgpu-postlegalizer-combiner", llc(cpu)), mir).ok();

@@ -35,7 +35,11 @@ fn is_supported(case: &Case) -> bool {
 fn input(case: &Case, round: u64) -> Vec<u8> {
     let bits = case.operand.bits.next_power_of_two().clamp(8, 64);
     let lanes = (0..INPUT_BYTES * 8 / u64::from(bits)).map(|lane| edge_value(1000 * round + lane, bits));
-    lanes.flat_map(|lane| lane.to_le_bytes().into_iter().take(bits as usize / 8)).collect()
+    let mut bytes: Vec<u8> = lanes.flat_map(|lane| lane.to_le_bytes().into_iter().take(bits as usize / 8)).collect();
+    // A load is undefined unless the rest of its last byte is as a store leaves it.
+    let size = (case.operand.lanes * case.operand.bits) as usize;
+    bytes.chunks_mut(256).for_each(|operand| operand[(size - 1) / 8] &= 0xff >> (size.next_multiple_of(8) - size));
+    bytes
 }
 
 /// What each round of each case stores, as lli has it.
@@ -80,10 +84,10 @@ exit:
 fn stored(function: &Function, case: &Case, round: u64) -> String {
     let mut inputs = Inputs { seed: Some(round), ..Inputs::default() };
     inputs.registers.extend((0..).map(|index| format!("vgpr{index}")).zip([INPUT, 0, OUTPUT, 0].map(u128::from)));
-    inputs.memory.extend((INPUT..).map(|address| (1, address)).zip(input(case, round)));
+    inputs.memory.extend((INPUT..).map(|address| (0, address)).zip(input(case, round)));
     let ran = interpret(function, FloatMode::default(), &inputs, 1_000_000);
     assert_eq!(ran.ending, Ending::Returned, "{}", case.name);
-    let byte = |address: u64| ran.stored.get(&(1, address)).map_or(Some(0), |byte| *byte);
+    let byte = |address: u64| ran.stored.get(&(0, address)).map_or(Some(0), |byte| *byte);
     (OUTPUT..OUTPUT + OUTPUT_BYTES)
         .map(|address| byte(address).map_or("??".into(), |byte| format!("{byte:02x}")))
         .collect()

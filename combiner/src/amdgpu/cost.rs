@@ -172,6 +172,8 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         }
         Op::BSwap => 4 * ONE,
         Op::Ctpop if from == Llt::S64 && !is_scalar => 2 * ONE,
+        // llc splits these with a saturating sum, which it cannot select before gfx8.
+        Op::Ffbh | Op::Ffbl if from == Llt::S64 && !is_scalar && !target.supports(GFX8) => 12 * ONE,
         Op::Ffbh | Op::Ffbl | Op::CtlzZeroUndef | Op::CttzZeroUndef if from == Llt::S64 && !is_scalar => 4 * ONE,
 
         Op::Mul | Op::UMulH | Op::SMulH if ty == Llt::S32 && !is_scalar => ONE + SLOW,

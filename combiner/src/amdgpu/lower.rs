@@ -73,9 +73,8 @@ pub(crate) fn finish(function: &mut Function, target: &Target, _: &mut Log<'_>) 
 
 impl Lowerer<'_> {
     fn keep(&mut self, inst: Inst) {
-        if inst.op() == Op::Unmerge
-            && let Def::Words(words) = self.defs[inst.reg(0).index()]
-        {
+        if inst.op() == Op::Unmerge && matches!(self.defs[inst.reg(0).index()], Def::Words(_) | Def::ZeroExtended(_)) {
+            let words = self.words(inst.reg(0));
             for (def, word) in inst.defs().zip(words) {
                 let info = &self.function.vregs[def.index()];
                 self.renamed[def.index()] = (info.ty == Llt::S32 && info.class.is_empty()).then_some(word);

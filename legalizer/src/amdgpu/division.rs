@@ -122,36 +122,48 @@ pub(super) fn square_root(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
     Step::value(l.select(is_own_root, scaled, root))
 }
 
-/// The hardware's root is within one place: the signs of two residuals say whether a neighbour is nearer.
+/// The operand, scaled up if it is small, and its root, scaled back.
 fn float_root(l: &mut Legalizer<'_>, x: VReg) -> (VReg, VReg) {
     let is_small = l.compare_real(OLT, x, 2f64.powi(-96));
     let enlarged = l.with_real(Op::FMul, x, 2f64.powi(32));
     let scaled = l.select(is_small, enlarged, x);
-    let estimate = l.unary(Op::GpuSqrt, scaled);
-    let mut root = estimate;
-    for (step, is_nearer) in [(u128::MAX, OLE), (1, OGT)] {
-        let neighbour = l.with_constant(Op::Add, estimate, step);
-        let residual = l.residual(neighbour, estimate, scaled);
-        let is_nearer = l.compare_real(is_nearer, residual, 0.0);
-        root = l.select(is_nearer, neighbour, root);
-    }
+    // The search for the nearest needs subnormals.
+    let root = if l.target.mode.flush_f32 { iterated_root(l, scaled) } else { nearest_root(l, scaled) };
     let reduced = l.with_real(Op::FMul, root, 2f64.powi(-16));
     (scaled, l.select(is_small, reduced, root))
 }
 
-/// Goldschmidt's iteration improves the root and half its reciprocal together; two Newton steps follow.
 fn double_root(l: &mut Legalizer<'_>, x: VReg) -> (VReg, VReg) {
     let is_small = l.compare_real(OLT, x, 2f64.powi(-767));
     let scaled = l.scaled_if(is_small, x, 256);
-    let (estimate, half) = (l.unary(Op::Rsq, scaled), l.real(x, 0.5));
-    let (inverse, rough) = (l.binary(Op::FMul, estimate, half), l.binary(Op::FMul, scaled, estimate));
+    let root = iterated_root(l, scaled);
+    (scaled, l.scaled_if(is_small, root, -128))
+}
+
+/// The hardware's root is within one place: the signs of two residuals say whether a neighbour is nearer.
+fn nearest_root(l: &mut Legalizer<'_>, x: VReg) -> VReg {
+    let estimate = l.unary(Op::GpuSqrt, x);
+    let mut root = estimate;
+    for (step, is_nearer) in [(u128::MAX, OLE), (1, OGT)] {
+        let neighbour = l.with_constant(Op::Add, estimate, step);
+        let residual = l.residual(neighbour, estimate, x);
+        let is_nearer = l.compare_real(is_nearer, residual, 0.0);
+        root = l.select(is_nearer, neighbour, root);
+    }
+    root
+}
+
+/// Goldschmidt's iteration improves the root and half its reciprocal together. A Newton step for each word follows.
+fn iterated_root(l: &mut Legalizer<'_>, x: VReg) -> VReg {
+    let (estimate, half) = (l.unary(Op::Rsq, x), l.real(x, 0.5));
+    let (inverse, rough) = (l.binary(Op::FMul, estimate, half), l.binary(Op::FMul, x, estimate));
     let error = l.residual(inverse, rough, half);
     let (mut root, inverse) = (l.fma(rough, error, rough), l.fma(inverse, error, inverse));
-    for _ in 0..2 {
-        let residual = l.residual(root, root, scaled);
+    for _ in 0..l.ty(x).bits() / 32 {
+        let residual = l.residual(root, root, x);
         root = l.fma(residual, inverse, root);
     }
-    (scaled, l.scaled_if(is_small, root, -128))
+    root
 }
 
 /// An estimate of 2^n / y from below gives a quotient that is at most two short.
