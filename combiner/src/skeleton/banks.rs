@@ -3,7 +3,6 @@
 use super::editor::Editor;
 use crate::uses::Place;
 use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
-use hashbrown::HashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Bank {
@@ -30,11 +29,13 @@ fn bank_of_register(editor: &Editor<'_>, operand: Operand) -> Option<Bank> {
     }
 }
 
+#[inline]
 fn is_integer_arithmetic(op: Op) -> bool {
-    use Op as O;
-    [O::Add, O::Sub, O::Mul, O::And, O::Or, O::Xor, O::Shl, O::LShr, O::AShr, O::RotR, O::SDiv, O::UDiv, O::ICmp]
-        .contains(&op)
-        || matches!(op, Op::PtrAdd | Op::Ubfx | Op::Sbfx | Op::UMulH | Op::SMulH | Op::BSwap)
+    matches!(op, Op::Add | Op::Sub | Op::Mul | Op::UMulH | Op::SMulH | Op::SDiv | Op::UDiv | Op::PtrAdd | Op::ICmp)
+        || matches!(
+            op,
+            Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::RotR | Op::Ubfx | Op::Sbfx | Op::BSwap
+        )
 }
 
 /// Where an instruction must have its scalar operands.
@@ -71,60 +72,79 @@ impl Votes {
 
 /// What one sweep over a function learns.
 pub(super) struct Banks {
-    /// By vreg, from its users.
-    votes: Vec<Votes>,
-    phis: Vec<Place>,
+    /// By vreg.
+    sources: Vec<Source>,
+    /// Each with the votes of its users.
+    phis: Vec<(Place, Votes)>,
     /// Integer uses of values that are made in a vector register, each with the operand's index.
     crossings: Vec<(VReg, Place, usize)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Other,
+    Float,
+    /// By its number among the phis.
+    Phi(u32),
 }
 
 fn weight(editor: &Editor<'_>, place: Place) -> u32 {
     1 << (2 * editor.cfg.loop_depth[place.block as usize].min(6))
 }
 
-fn is_word(editor: &Editor<'_>, reg: VReg) -> bool {
-    matches!(editor.ty(reg), Llt::S32 | Llt::S64) && editor.is_plain(reg)
-}
-
 impl Banks {
-    pub fn survey(editor: &mut Editor<'_>) -> Banks {
-        let votes = vec![Votes::default(); editor.function.vregs.len()];
-        let mut banks = Banks { votes, phis: Vec::new(), crossings: Vec::new() };
-        editor.sweep(|editor, place, op| {
-            let inst = editor.inst(place);
-            if op == Op::Phi && is_word(editor, inst.def(0)) {
-                banks.phis.push(place);
-            }
-            let Some(bank) = wanted(editor, inst) else { return };
-            for (index, operand) in inst.operands().iter().enumerate() {
-                let Operand::Reg(reg) = *operand else { continue };
-                if is_word(editor, reg) {
-                    banks.votes[reg.index()].add(bank, weight(editor, place));
-                    let def = editor.uses.def(editor.function, reg);
-                    if bank == Bank::General && def.op() != Op::Constant && given(editor, def) == Some(Bank::Float) {
-                        banks.crossings.push((reg, place, index));
-                    }
+    pub fn new(editor: &Editor<'_>) -> Banks {
+        Banks { sources: vec![Source::Other; editor.function.vregs.len()], phis: Vec::new(), crossings: Vec::new() }
+    }
+
+    #[inline]
+    fn source(&self, reg: VReg) -> Source {
+        self.sources.get(reg.index()).copied().unwrap_or(Source::Other)
+    }
+
+    /// Takes the instructions in reverse postorder.
+    #[inline]
+    pub fn note(&mut self, editor: &Editor<'_>, place: Place) {
+        let inst = editor.inst(place);
+        for (index, operand) in inst.operands().iter().enumerate() {
+            let Operand::Reg(reg) = *operand else { continue };
+            match self.source(reg) {
+                Source::Phi(number) if let Some(bank) = wanted(editor, inst) => {
+                    self.phis[number as usize].1.add(bank, weight(editor, place));
                 }
+                Source::Float if wanted(editor, inst) == Some(Bank::General) => {
+                    self.crossings.push((reg, place, index))
+                }
+                _ => {}
             }
-        });
-        banks
+        }
+        let is_word = |reg: &VReg| matches!(editor.ty(*reg), Llt::S32 | Llt::S64) && editor.is_plain(*reg);
+        for def in inst.results().iter().filter_map(|result| result.reg()).filter(is_word) {
+            if inst.op() == Op::Phi {
+                self.sources[def.index()] = Source::Phi(self.phis.len() as u32);
+                self.phis.push((place, Votes::default()));
+            } else if given(editor, inst) == Some(Bank::Float) {
+                self.sources[def.index()] = Source::Float;
+            }
+        }
     }
 
     /// Gives the phis that feed each other the bank in which they cost the fewest moves, if both banks have a claim.
     pub fn pin_phis(&self, editor: &mut Editor<'_>) -> usize {
-        let numbers: HashMap<VReg, usize> = self.phis.iter().map(|phi| editor.inst(*phi).def(0)).zip(0..).collect();
+        let number_of =
+            |reg: VReg| if let Source::Phi(number) = self.source(reg) { Some(number as usize) } else { None };
         let mut leaders: Vec<usize> = (0..self.phis.len()).collect();
-        for (number, phi) in self.phis.iter().enumerate() {
-            for other in editor.inst(*phi).uses().filter_map(|reg| numbers.get(&reg)) {
-                let (one, other) = (leader(&mut leaders, number), leader(&mut leaders, *other));
+        for (number, (phi, _)) in self.phis.iter().enumerate() {
+            for other in editor.inst(*phi).uses().filter_map(number_of) {
+                let (one, other) = (leader(&mut leaders, number), leader(&mut leaders, other));
                 leaders[one.max(other)] = one.min(other);
             }
         }
         let mut webs = vec![Votes::default(); self.phis.len()];
-        for (number, phi) in self.phis.iter().enumerate() {
+        for (number, (phi, _)) in self.phis.iter().enumerate() {
             let (web, inst) = (&mut webs[leader(&mut leaders, number)], editor.inst(*phi));
             for bank in [Bank::General, Bank::Float] {
-                web.add(bank, self.votes[inst.def(0).index()].0[bank as usize]);
+                web.add(bank, self.phis[number].1.0[bank as usize]);
             }
             for reg in inst.uses() {
                 if let Some(bank) = editor.def(reg).and_then(|def| given(editor, def)) {
@@ -133,7 +153,7 @@ impl Banks {
             }
         }
         let mut count = 0;
-        for (number, phi) in self.phis.iter().enumerate() {
+        for (number, (phi, _)) in self.phis.iter().enumerate() {
             let Votes([general, float]) = webs[leader(&mut leaders, number)];
             if general > 0 && float > 0 {
                 let bank = if general >= float { Bank::General } else { Bank::Float };

@@ -2,8 +2,12 @@
 
 use super::editor::Editor;
 use crate::uses::Place;
-use gmir_ir::{Inst, Llt, Op};
+use gmir_ir::{Inst, Llt, Op, VReg};
 use gmir_legalizer::Arch;
+
+fn is_summed(editor: &Editor<'_>, reg: VReg) -> bool {
+    editor.only_user(reg).is_some_and(|user| matches!(user.op(), Op::Add | Op::Sub))
+}
 
 /// The load takes over the work, and the result, of its only user.
 #[inline]
@@ -11,7 +15,7 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let (function, inst) = (&*editor.function, editor.inst(place));
     let loaded = inst.def(0);
     let user = editor.only_user(loaded)?;
-    if !matches!(user.op(), Op::ZExt | Op::SExt | Op::SextInReg | Op::And)
+    if !matches!(user.op(), Op::ZExt | Op::SExt | Op::AnyExt | Op::SextInReg | Op::And)
         || user.reg(0) != loaded
         || !function.ty(loaded).is_scalar()
         || !editor.is_plain(user.def(0))
@@ -22,6 +26,10 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let is_whole = in_memory == function.ty(loaded).bits();
     let (op, bits) = match (user.op(), inst.op()) {
         (Op::ZExt | Op::SExt, Op::ZExtLoad) | (Op::ZExt, Op::Load) => (Op::ZExtLoad, in_memory),
+        // llc would fold the extension into an add, which makes that slower.
+        (Op::AnyExt, Op::Load) if editor.target.arch == Arch::AArch64 && is_summed(editor, user.def(0)) => {
+            (Op::ZExtLoad, in_memory)
+        }
         (Op::SExt, Op::Load | Op::SExtLoad) => (Op::SExtLoad, in_memory),
         (Op::SextInReg, op) if user.imm(1) <= in_memory.into() || op == Op::Load && !is_whole => {
             (Op::SExtLoad, in_memory.min(user.imm(1) as u32))

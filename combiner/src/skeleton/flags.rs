@@ -3,7 +3,7 @@
 use super::editor::Editor;
 use crate::uses::{Place, Usage};
 use gmir_ir::predicate::{EQUAL, GREATER, LESS};
-use gmir_ir::{Inst, Llt, Op, VReg};
+use gmir_ir::{Inst, Llt, Op, Operand, VReg};
 
 /// llc follows a tree of compares no deeper.
 const MAX_DEPTH: u32 = 6;
@@ -58,7 +58,13 @@ pub(super) fn conditional_compare(editor: &mut Editor<'_>, place: Place) -> Opti
     let tree = editor.new_vreg(Llt::S32);
     place.of_mut(editor.function).set_def(0, tree);
     let [one, zero] = [1, 0].map(|value| editor.build_constant(at, Llt::S32, value));
-    editor.insert(at, Inst::new(Op::Select, &[root], [tree, one, zero].map(Into::into)));
+    if is_branch {
+        // Only the complement is selected as the plain `cset` that a branch absorbs.
+        let complement = editor.build(at, Op::Select, Llt::S32, &[tree, zero, one]);
+        editor.insert(at, Inst::new(Op::ICmp, &[root], [Operand::Imm(EQUAL.into()), complement.into(), zero.into()]));
+    } else {
+        editor.insert(at, Inst::new(Op::Select, &[root], [tree, one, zero].map(Into::into)));
+    }
     Some(())
 }
 
@@ -79,8 +85,8 @@ pub(super) fn own_compare(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     Some(())
 }
 
-/// llc folds an and into a compare with zero even if it must compute the and as well, or invert an operand first. Behind
-/// a freeze the and stays whole, and later becomes `ands` or `bics`.
+/// llc folds an and into a compare with zero even if it must compute the and as well, invert an operand first, or put
+/// a negative 32-bit mask in a register. Behind a freeze the and stays whole, and later becomes `ands` or `bics`.
 #[inline]
 pub(super) fn flag_setting_and(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let compare = editor.inst(place);
@@ -89,6 +95,7 @@ pub(super) fn flag_setting_and(editor: &mut Editor<'_>, place: Place) -> Option<
     let is_inverted = |reg: VReg| {
         editor.private_def(reg).is_some_and(|def| def.op() == Op::Xor && editor.constant(def.reg(1)) == Some(-1))
     };
+    let is_negative_word = editor.ty(masked) == Llt::S32 && editor.constant(and.reg(1)).is_some_and(|mask| mask < 0);
     let is_equality = [EQUAL, LESS | GREATER].contains(&(compare.imm(0) as u32));
     let is_bit_test = editor.uses[compare.def(0)].usage == Usage::BRANCH
         && editor.constant(and.reg(1)).is_some_and(|mask| mask.count_ones() == 1);
@@ -96,7 +103,7 @@ pub(super) fn flag_setting_and(editor: &mut Editor<'_>, place: Place) -> Option<
         || editor.uses[masked].def.block != place.block
         || is_bit_test
         || editor.constant(compare.reg(2)) != Some(0)
-        || !(editor.uses[masked].count > 1 || and.uses().any(is_inverted))
+        || !(editor.uses[masked].count > 1 || and.uses().any(is_inverted) || is_negative_word)
     {
         return None;
     }
