@@ -127,7 +127,12 @@ function showValue(name, line) {
     return byId("value").replaceChildren(html("pre", "", line?.trim() ?? ""), html("p", "", note));
   }
   const proof = value.chain.length ? [html("h2", "", "Proof"), html("ol", "", ...value.chain.map(proofStep))] : [];
-  const notes = [value.pattern, name !== value.name && `${name} is part of its input form.`, value.weight > 1 && `In a loop: costs count ${value.weight} times.`];
+  const notes = [
+    value.pattern,
+    name !== value.name && `${name} is part of its input form.`,
+    value.weight > 1 && `In a loop: costs count ${value.weight} times.`,
+    value.saving < 0 && "This form pays only with the instructions that it shares with other values.",
+  ];
   const others = value.others.map((form) => formCard(form.illegal ? "Illegal" : "Other", form, ""));
   byId("value").replaceChildren(html("h1", "", `${value.name} `, saved(value.saving)), ...notes.filter(Boolean).map((note) => html("p", "", note)),
     formCard(value.best ? "Input" : "Input, and best", value.input, value.best ? "" : "best"),
