@@ -23,7 +23,7 @@ enum Byte {
     Fixed(u32),
 }
 
-pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
+pub(super) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     let (graph, node) = (&rewriter.graph, *rewriter.graph.node(id));
     if !matches!(node.op, Op::Or | Op::BuildVector | Op::Shl | Op::And | Op::ZExt)
         || !matches!(node.ty.size(), 16 | 32)

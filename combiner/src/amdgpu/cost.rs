@@ -118,6 +118,8 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
             }
         }
         Op::Piece | Op::Trunc | Op::Bitcast | Op::PtrToInt | Op::IntToPtr => TRIFLE,
+        // A packed instruction can read one half for both lanes.
+        Op::BuildVector if ty == V2S16 && operands[0] == operands[1] => ONE / 2,
         Op::BuildVector | Op::BuildVectorTrunc if ty == V2S16 => {
             let is_float = |index: usize| graph.node(operands[index]).op.is(Traits::FLOAT_OUT);
             let is_one = is_scalar

@@ -172,7 +172,8 @@ pub(super) fn integer_divide(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step>
     let mut inverse = match ty {
         Llt::S32 => word_inverse(l, y),
         Llt::S64 => long_inverse(l, y),
-        _ => return l.refuse("integers of more than 64 bits cannot be divided"),
+        _ if ty.bits() <= 128 => return Step::value(long_division(l, x, y)[usize::from(inst.op() == Op::URem)]),
+        _ => return None,
     };
     let zero = l.constant(ty, 0);
     let negated = l.binary(Op::Sub, zero, y);
@@ -190,6 +191,23 @@ pub(super) fn integer_divide(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step>
         (quotient, remainder) = (l.select(is_short, more, quotient), l.select(is_short, less, remainder));
     }
     Step::value(if inst.op() == Op::UDiv { quotient } else { remainder })
+}
+
+/// The quotient and the remainder, a bit at a time. LLVM makes loops of such divisions before they become MIR, so
+/// only other expansions come here.
+fn long_division(l: &mut Legalizer<'_>, x: VReg, y: VReg) -> [VReg; 2] {
+    let bits = l.ty(x).bits();
+    // The dividend leaves at the top as the quotient enters at the bottom.
+    let (mut quotient, mut remainder) = (x, l.constant(l.ty(x), 0));
+    for _ in 0..bits {
+        let (next, doubled) =
+            (l.with_constant(Op::LShr, quotient, (bits - 1).into()), l.with_constant(Op::Shl, remainder, 1));
+        let partial = l.binary(Op::Or, doubled, next);
+        let (fits, less) = (l.icmp(int::UGE, partial, y), l.binary(Op::Sub, partial, y));
+        let (digit, shifted) = (l.resize(Op::ZExt, fits, bits), l.with_constant(Op::Shl, quotient, 1));
+        (quotient, remainder) = (l.binary(Op::Or, shifted, digit), l.select(fits, less, partial));
+    }
+    [quotient, remainder]
 }
 
 fn word_inverse(l: &mut Legalizer<'_>, y: VReg) -> VReg {
