@@ -72,9 +72,7 @@ fn word(rewriter: &mut Rewriter<'_>, id: Id) {
         .filter_map(|link| if let Link::Edge { to, .. } = graph.link(link) { Some(graph.find(*to)) } else { None });
     let is_merge = |member: &Id| {
         let merge = graph.node(*member);
-        merge.op == Op::Merge
-            && graph.operands(merge).len() == 2
-            && graph.entry(*member).since <= graph.home(id).position
+        merge.op == Op::Merge && graph.operands(merge).len() == 2
     };
     let Some(merge) = [whole].into_iter().chain(beyond).flat_map(|class| graph.members(class)).find(is_merge) else {
         return;
