@@ -100,7 +100,7 @@ pub fn legalize(function: &mut Function, target: &Target, module: &Module<'_>) -
 /// The instructions that LLVM's legalizer would not leave alone.
 pub fn illegal(function: &Function, target: &Target) -> Vec<Error> {
     let mut is_constant = vec![false; function.vregs.len()];
-    for inst in function.insts() {
+    for inst in function.insts().filter(|inst| inst.op() == Op::Constant).chain(function.insts()) {
         let is_copy = matches!(inst.op(), Op::Copy | Op::Trunc | Op::ZExt | Op::SExt | Op::BuildVector);
         if inst.op() == Op::Constant
             || is_copy && inst.operands().iter().all(|it| it.reg().is_some_and(|reg| is_constant[reg.index()]))

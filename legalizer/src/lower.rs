@@ -30,6 +30,8 @@ expansions! {
     "expand_divrem" SDivRem | UDivRem => divide_twice, "the quotient, and the dividend less its multiple";
     "expand_fixed_point" SMulFix | UMulFix | SMulFixSat | UMulFixSat | SDivFix | UDivFix | SDivFixSat | UDivFixSat
         => fixed_point, "exact arithmetic at twice the width";
+    "expand_average_of_bits" UAvgFloor | UAvgCeil | SAvgFloor | SAvgCeil
+        => |l, inst| (l.ty(inst.def(0)).bits() < 8).then(|| l.widen(inst, 0, 8))?, "the average of bytes";
     "expand_reverse" BSwap | BitReverse => reverse, "swaps of ever smaller groups of bits";
     "expand_popcount" Ctpop => popcount, "sums of ever wider fields";
     "expand_leading_zeros" Ctlz => leading_zeros, "the zeros that remain once the top one is smeared down";

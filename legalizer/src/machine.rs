@@ -88,9 +88,7 @@ fn agreed<'a>(flag: &str, mut values: impl Iterator<Item = Option<&'a str>>) -> 
 
 impl Machine {
     pub fn resolve(request: &Request, module: &Module<'_>) -> Result<Machine, String> {
-        let has_run_lines = memmem::find(module.text().as_bytes(), b"RUN:").is_some();
-        let lines = if has_run_lines { module.run_lines() } else { Vec::new() };
-        let mut runs: Vec<Request> = lines.iter().filter_map(|line| parse_run_line(line)).collect();
+        let mut runs: Vec<Request> = module.run_lines().iter().filter_map(|line| parse_run_line(line)).collect();
         let triple = match request.triple.as_deref().or(module.ir.triple.filter(|triple| !triple.is_empty())) {
             Some(triple) => triple,
             None => {

@@ -1,7 +1,7 @@
 //! Takes values apart: bits of a scalar, lanes of a vector. Each function sees through views.
 
-use crate::table::Action;
-use crate::{Legalizer, Step, Values};
+use crate::table::{Action, Query};
+use crate::{Arch, Legalizer, Step, Values};
 use gmir_ir::{Inst, Llt, Op, Operand, VReg};
 
 impl Legalizer<'_> {
@@ -166,6 +166,13 @@ impl Legalizer<'_> {
 
     fn subvector_of_register(&mut self, x: VReg, first: u32, count: u32) -> Option<VReg> {
         let whole = self.ty(x);
+        // On AArch64 a lane is one instruction, and an unmerge would only be lowered to those.
+        if count == 1 && self.target.arch == Arch::AArch64 && self.is_register(whole) {
+            let (element, index) = (whole.element(), self.constant(Llt::S64, first.into()));
+            if Query::new(self.target, Op::ExtractElt, [element, whole, Llt::S64]).verdict().is_legal() {
+                return Some(self.raw(Op::ExtractElt, element, &[x.into(), index.into()]));
+            }
+        }
         let larger = (1..whole.lanes().ilog2() + 1).map(|log| 1 << log).filter(|lanes| *lanes > count);
         for lanes in [count].into_iter().chain(larger).filter(|lanes| first % lanes + count <= *lanes) {
             if let Some(parts) = self.unmerged(x, whole.with_lanes(lanes)) {

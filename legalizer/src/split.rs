@@ -211,6 +211,8 @@ impl Legalizer<'_> {
         }
         // Lane numbers as wide as the lanes make a mask that needs no conversion.
         let bits = ty.bits().clamp(if ty.lanes() > 256 { 16 } else { 8 }, 64).next_power_of_two();
+        // Out of range, the index wraps, as it does where LLVM goes through the stack.
+        let index = self.with_constant(Op::And, index, (ty.lanes().next_power_of_two() - 1).into());
         let index = self.resize(Op::ZExt, index, bits);
         let numbers: Values = (0..ty.lanes()).map(|lane| self.constant(Llt::scalar(bits), lane.into())).collect();
         let (numbers, indexes) = (self.build_vector(&numbers), self.splat(index, ty.lanes()));

@@ -16,6 +16,8 @@ fn extension(inst: &Inst, index: u8) -> Option<Op> {
         (Op::ICmp, 1) if inst.imm(0) as u32 & predicate::SIGNED != 0 => Op::SExt,
         (Op::SDiv | Op::SRem | Op::SDivRem | Op::SMin | Op::SMax | Op::AShr | Op::Abs | Op::AbdS, 0) => Op::SExt,
         (Op::SAvgFloor | Op::SAvgCeil | Op::ReduceSMin | Op::ReduceSMax | Op::SCmp | Op::SiToFp, _) => Op::SExt,
+        (Op::TruncSSatS | Op::TruncSSatU, 1) => Op::SExt,
+        (Op::TruncSSatS | Op::TruncSSatU | Op::TruncUSatU, 0) => return None,
         (Op::PtrAdd | Op::FPowi | Op::FLdexp | Op::SExt, 1) | (Op::AtomicMin | Op::AtomicMax, 0) => Op::SExt,
         (Op::UDiv | Op::URem | Op::UDivRem | Op::UMin | Op::UMax | Op::LShr | Op::USubSat | Op::AbdU, 0) => Op::ZExt,
         (Op::UAvgFloor | Op::UAvgCeil | Op::ReduceUMin | Op::ReduceUMax | Op::UCmp | Op::UiToFp, _) => Op::ZExt,

@@ -16,6 +16,8 @@ use smallvec::{SmallVec, smallvec};
 const MAX_DEPTH: u32 = 160;
 /// How many instructions one may become.
 const MAX_GROWTH: usize = 1 << 20;
+/// Padding must leave a vector within what an LLT can say.
+const MAX_LANES: u32 = 2048;
 const NONE: u32 = u32::MAX;
 
 pub type Values = SmallVec<[VReg; 4]>;
@@ -101,6 +103,7 @@ pub struct Legalizer<'a> {
     pub(crate) phis: Vec<crate::phi::Pending>,
     /// The stack objects that steps have asked for, as size and alignment.
     pub(crate) new_slots: Vec<(u32, u32)>,
+    pub(crate) first_slot: usize,
     depth: u32,
     node_limit: usize,
     failure: Option<String>,
@@ -112,6 +115,7 @@ pub(crate) fn run(function: &mut Function, target: &Target, module: &Module<'_>)
     let size = function.blocks.iter().map(|block| block.insts.len() + 3).sum::<usize>();
     let mut l = Legalizer {
         facts: vec![Facts::default(); function.vregs.len()],
+        first_slot: crate::frame::first_free_id(function),
         function,
         target,
         module,
@@ -175,6 +179,10 @@ impl Legalizer<'_> {
         let (offset, op) = (inst.offset(), inst.op());
         (self.origin, self.node_limit) = (self.function.origin(&inst), self.nodes.len() + MAX_GROWTH);
         let name = (op == Op::Unknown || op.is_carrier()).then(|| self.function.name_of(&inst).to_owned());
+        let is_huge = |ty: Llt| ty.lanes() > MAX_LANES || ty.size() > Llt::MAX_BITS;
+        if inst.defs().any(|def| is_huge(self.ty(def))) {
+            self.refuse::<()>(format!("a value may have at most {MAX_LANES} lanes and {} bits", Llt::MAX_BITS));
+        }
         work(self, inst);
         self.failure.take().map_or(Ok(()), |reason| {
             let name = name.as_deref().unwrap_or(op.name());
@@ -272,6 +280,8 @@ impl Legalizer<'_> {
     pub fn emit(&mut self, mut inst: Inst) {
         inst.map_uses(|reg| self.resolve(reg));
         if inst.op().is(Traits::META) {
+            // A debugger finds a narrow value in the low bits of the register that holds it.
+            inst.map_uses(|reg| self.source_if(Op::Trunc, reg).filter(|_| self.ty(reg).is_scalar()).unwrap_or(reg));
             return self.link(inst, true);
         }
         let step = self.nested(|l| {

@@ -57,16 +57,20 @@ pub fn wide(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
             return Step::done();
         }
         Op::CmpXchg if l.target.supports(LSE) => {
-            let [expected, new, old] = [(); 3].map(|()| l.function.new_vreg_in("xseqpairsclass", Llt::NONE));
+            let [expected, new, old] = [(); 3].map(|()| l.function.new_vreg_in("xseqpairsclass", Llt::S128));
             let [even, odd] = ["%subreg.sube64", "%subreg.subo64"].map(|index| l.verbatim(index));
             for (pair, halves) in [expected, new].into_iter().zip(halves.chunks(2)) {
                 l.place_named("REG_SEQUENCE", 1, &[pair.into(), halves[0], even, halves[1], odd], Text::default());
             }
             let name = ["CASPX", "CASPAX", "CASPLX", "CASPALX"][order];
             l.place_named(name, 1, &[old.into(), expected.into(), new.into(), pointer], memory);
-            for (half, index) in [(low, even), (high, odd)] {
-                l.place_named("EXTRACT_SUBREG", 1, &[half.into(), old.into(), index], Text::default());
-            }
+            // Only G_EXTRACT gets at the halves of a pair. Placed by name, it is safe from the combiner.
+            let halves = [0, 64].map(|offset| {
+                let half = l.function.new_vreg(Llt::S64);
+                l.place_named(Op::Extract.name(), 1, &[half.into(), old.into(), Operand::Imm(offset)], Text::default());
+                half
+            });
+            return Step::value(l.merge(&halves));
         }
         Op::CmpXchg => {
             let scratch = l.function.new_vreg_in("gpr32common", Llt::NONE);

@@ -15,6 +15,11 @@ pub fn funnel(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
     Step::value(l.raw(Op::FShr, ty, &[inst.reg(0), inst.reg(1), right].map(Into::into)))
 }
 
+/// The position must be a constant, as the width is.
+pub fn bit_field(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
+    if l.constant_of(inst.reg(1)).is_some() { Some(Step::Keep) } else { l.expand(inst) }
+}
+
 /// Done in a vector, so that the floats stay in their registers.
 pub fn copysign(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
     let lanes = 128 / l.ty(inst.def(0)).bits();

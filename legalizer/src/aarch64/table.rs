@@ -151,7 +151,10 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
             );
             r.when(q.op == Op::Ctls, Expand).clamp_scalar(1, 32, 64).expand()
         }
-        Op::Sbfx | Op::Ubfx => r.legal_if(is_word(a) && a == b && q.ends_in_constant).expand(),
+        Op::Sbfx | Op::Ubfx => {
+            let is_native = is_word(a) && a == b && q.ends_in_constant;
+            r.tolerate_if(is_native).when(is_native, Custom(scalars::bit_field)).expand()
+        }
         Op::SextInReg => integer(r.legal_if(is_word(a) || packed(a))).clamp_scalar(0, 32, 64).expand(),
         Op::ICmp => {
             let r = r.legal_if(a == S32 && (is_word(b) || is_pointer(b)) || a == b && packed(b));
@@ -166,7 +169,7 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
 
         Op::AnyExt | Op::ZExt | Op::SExt => {
             let r = r.legal_if(a.is_scalar() && is_lane(a) && is_lane(b));
-            let r = r.legal_if(packed(a) && packed(b)).tolerate_if(q.op == Op::AnyExt && a == S128);
+            let r = r.legal_if(packed(a) && packed(b));
             let is_plain =
                 a.is_vector() && neon && a.bits() <= 64 && a.bits().is_power_of_two() && is_lane(b.element());
             let r = r.when(is_plain && a.bits() > 2 * b.bits(), Custom(vectors::in_steps)).fit(0, neon).fill(1);
@@ -201,7 +204,7 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         }
 
         Op::Merge => r.legal_if((a, b) == (S128, S64) || (a, b) == (S64, S32)).expand(),
-        Op::Unmerge => {
+        Op::Unmerge | Op::Piece => {
             let is_halved = (a, b) == (S64, S128) || packed(a) && packed(b) && a.element() == b.element();
             let r = r.legal_if(is_halved || packed(b) && a == b.element());
             // LLVM also calls it legal to cut up an integer register, but cannot select that.
@@ -285,7 +288,8 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         | Op::UCmp => r.expand(),
         Op::SMulFix | Op::UMulFix | Op::SMulFixSat | Op::UMulFixSat => r.expand(),
         Op::SDivFix | Op::UDivFix | Op::SDivFixSat | Op::UDivFixSat | Op::AddrSpaceCast => r.expand(),
-        Op::Extract | Op::Insert | Op::BuildVectorTrunc | Op::InsertSubvector | Op::SplatVector => r.expand(),
+        Op::Extract => r.tolerate_if((a, b) == (S64, S128)).expand(),
+        Op::Insert | Op::BuildVectorTrunc | Op::InsertSubvector | Op::SplatVector => r.expand(),
         Op::CmpXchgWithSuccess | Op::MemCpyInline => r.expand(),
         Op::Unknown => {
             let families = ["G_CONSTANT", "G_STRICT_", "G_GET_FP", "G_SET_FP", "G_RESET_FP", "G_ATOMICRMW_"];
