@@ -73,8 +73,15 @@ fn compatible_vectors_and_scalars_agree_with_neon() {
     assert_agrees_with_neon("compatible", &LENGTHS[..1]);
 }
 
+#[test]
+#[ignore = "needs LLVM and qemu"]
+fn scalable_operations_agree_with_selection_dag() {
+    let ir = vectors::module(1, true, r#""aarch64_pstate_sm_enabled" "target-features"="+sme""#);
+    assert_cases_agree(&ir, &ir, &LENGTHS);
+}
+
 fn assert_agrees_with_neon(mode: &str, lengths: &[u32]) {
-    let module = |mode: &str| vectors::module(1, &format!(r#"{mode} "target-features"="+sme""#));
+    let module = |mode: &str| vectors::module(1, false, &format!(r#"{mode} "target-features"="+sme""#));
     assert_cases_agree(&module(&format!(r#""aarch64_pstate_sm_{mode}""#)), &module(""), lengths);
 }
 

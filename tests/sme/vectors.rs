@@ -1,4 +1,4 @@
-//! Seeded IR for fixed-length vectors and scalars in streaming mode: each operation at each type, and random permutes.
+//! Seeded IR for vectors and scalars in streaming mode: each operation at each type, and random permutes.
 
 use std::fmt::Write;
 
@@ -19,6 +19,12 @@ add T %a, {-7}|mul T %a, {-93}|and T %a, {60}|or T %a, {77}|shl T %a, {3}|lshr T
 %x = zext T %a to W;%y = zext T %b to W;%m = sub W %x, %y;%h = lshr W %m, {1};trunc W %h to T
 %x = zext T %a to W;%y = zext T %b to W;%m = add W %x, %y;%h = lshr W %m, {1};trunc W %h to T
 %m = icmp eq i8 %flag, 1;select i1 %m, T %a, T %b";
+const ON_SCALABLE: &str = "\
+%i = call I @llvm.stepvector();bitcast I %i to T|call T @llvm.vector.reverse(T %a)
+%i = bitcast T %a to I;%m = trunc I %i to B;call T @llvm.masked.load(ptr %at.b, B %m, T %c)
+%i = bitcast T %a to I;%m = trunc I %i to B;%z = zext B %m to I;bitcast I %z to T
+%i = bitcast T %a to I;%m = trunc I %i to B;%n = icmp slt I %i, zeroinitializer;%o = or B %m, %n;%x = xor B %o, %m;\
+%f = trunc i8 %flag to i1;%y = select i1 %f, B %x, B %m;%z = select B %n, B %y, B %o;select B %z, T %b, T %c";
 const INTEGER_CALLS: [(&str, &str); 4] = [
     ("smin smax umin umax sadd.sat uadd.sat ssub.sat usub.sat", "T %a, T %b|T %a, T {100}|T %a, T {-2}"),
     ("ctpop bitreverse", "T %a"),
@@ -36,8 +42,12 @@ const FLOAT_CALLS: [(&str, &str); 3] = [
     ("fma", "T %a, T %b, T %c"),
 ];
 
-fn vector(lanes: u32, element: &str) -> String {
-    if lanes == 1 { element.to_owned() } else { format!("<{lanes} x {element}>") }
+/// Whether gmir selects a case on scalable vectors, which must fit one register.
+fn suits_scalable(case: &str, bits: u32) -> bool {
+    let is_too_wide = case.contains('W') || case.starts_with("%o = fpext");
+    let is_too_narrow =
+        (case.contains('N') && bits == 8) || ((case.contains("udiv") || case.contains("srem")) && bits < 32);
+    !is_too_wide && !is_too_narrow && !case.contains("fshl")
 }
 
 fn cases_of(text: &str) -> impl Iterator<Item = String> {
@@ -81,13 +91,19 @@ fn permutes(lanes: u32, next: &mut impl FnMut(u32) -> u32) -> [String; 2] {
 }
 
 /// A module of cases for driver.c, with these attributes.
-pub fn module(mut seed: u64, attributes: &str) -> String {
+pub fn module(mut seed: u64, is_scalable: bool, attributes: &str) -> String {
+    let scale = if is_scalable { "vscale x " } else { "" };
+    let vector =
+        |lanes: u32, lane: &str| if lanes == 1 { lane.to_owned() } else { format!("<{scale}{lanes} x {lane}>") };
     let mut next = |below: u32| {
         seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (seed >> 33) as u32 % below
     };
     let mut text = String::from("target triple = \"aarch64-unknown-linux-gnu\"\n");
     for (is_float, (lanes, bits)) in INTEGERS.map(|ty| (false, ty)).into_iter().chain(FLOATS.map(|ty| (true, ty))) {
+        if is_scalable && lanes * bits != 128 {
+            continue;
+        }
         let element =
             if is_float { ["half", "float", "double"][bits as usize / 32].into() } else { format!("i{bits}") };
         let mut cases: Vec<String> = cases_of(if is_float { ON_FLOATS } else { ON_INTEGERS }).collect();
@@ -98,7 +114,7 @@ pub fn module(mut seed: u64, attributes: &str) -> String {
             for (other, [there, back]) in resized.map(|(name, other)| {
                 (vector(lanes, name), if other > bits { ["fpext", "fptrunc"] } else { ["fptrunc", "fpext"] })
             }) {
-                let convert = format!("%o = {there} T %a to {other};%p = fadd {other} %o, %o;");
+                let convert = format!("%o = {there} T %a to {other};%p = freeze {other} %o;");
                 cases.push(convert + &settled(format!("{back} {other} %p to T")));
             }
             cases.extend(compares(
@@ -109,15 +125,26 @@ pub fn module(mut seed: u64, attributes: &str) -> String {
         } else {
             cases.extend(calls(&INTEGER_CALLS));
             cases.extend(compares("icmp", "eq ne sgt sge slt sle ugt uge ult ule", "%a, %b|%a, {2}|%a, {-16}"));
-            for name in "add and or xor smin smax umin umax".split(' ').filter(|_| lanes > 1) {
-                cases.push(format!("%s = call E @llvm.vector.reduce.{name}(T %a);insertelement T %b, E %s, i32 1"));
+            let reductions =
+                "add and or xor smin smax umin umax".split(' ').map(|name| format!("vector.reduce.{name}(T %a)"));
+            for call in reductions.chain(["ctpop(E %e)".into()]).filter(|_| lanes > 1) {
+                let splat = format!(
+                    "%v = insertelement T poison, E %s, i32 0;shufflevector T %v, T poison, {} zeroinitializer",
+                    vector(lanes, "i32")
+                );
+                cases.push(format!("%e = extractelement T %a, i32 1;%s = call E @llvm.{call};{splat}"));
             }
         }
-        cases.extend((0..if lanes > 1 { 8 } else { 0 }).flat_map(|_| permutes(lanes, &mut next)));
+        if is_scalable {
+            cases.extend(cases_of(ON_SCALABLE));
+            cases.retain(|case| suits_scalable(case, bits));
+        } else if lanes > 1 {
+            cases.extend((0..8).flat_map(|_| permutes(lanes, &mut next)));
+        }
         for (number, case) in cases.iter().enumerate() {
             let (steps, last) = case.rsplit_once(';').unwrap_or(("", case));
             let mut body = format!(
-                "%at.b = getelementptr i8, ptr %in, i64 16;%at.c = getelementptr i8, ptr %in, i64 32;%flag = load i8, ptr %in;\
+                "%at.b = getelementptr i8, ptr %in, i64 256;%at.c = getelementptr i8, ptr %in, i64 512;%flag = load i8, ptr %in;\
                  %a = load T, ptr %in;%b = load T, ptr %at.b;%c = load T, ptr %at.c;{steps};%r = {last};store T %r, ptr %out"
             );
             while let Some((before, (value, after))) =

@@ -37,7 +37,8 @@ impl Selector<'_> {
         // A vector that is gathered anyway, from several sources, is itself the better source.
         let is_source = |map: &Map| ty.is_vector() && self.values.get(reg).uses > 1 && sources(map).len() > 1;
         let literal = self.values.def(reg).and_then(|def| def.literal());
-        let is_general = !ty.is_vector() && ty.size() <= 64 && !self.values.is_float(reg);
+        let is_in_vector = self.values.is_float(reg) || self.vectors.contains_key(&reg);
+        let is_general = !ty.is_vector() && ty.size() <= 64 && !is_in_vector;
         let map = self.map(reg).filter(|map| !is_source(map));
         let byte = |at: usize| match (&map, literal) {
             (Some(map), _) => map[at],

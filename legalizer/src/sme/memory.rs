@@ -4,7 +4,7 @@ use super::emit::{ALL, Arg, letter};
 use super::select::{Selector, is_predicate, stride};
 use super::values::{Multiple, intrinsic};
 use super::{Refusal, has_sve};
-use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
+use gmir_ir::{Dialect, Inst, Llt, Op, Operand, Traits, VReg};
 
 /// The letter of a size in memory, where 32 bits are a word.
 fn memory_letter(bits: u32) -> char {
@@ -125,8 +125,11 @@ impl Selector<'_> {
             name
         };
         let loaded = self.emit.machine(&name, &args);
-        let access = self.emit.out.pop()?.with_memory(inst.memory());
-        self.emit.out.push(access);
+        // LLVM 19 aborts on a scalable memory operand. Without one, it assumes the worst of an access.
+        if values.function.dialect != Dialect::Llvm19 {
+            let access = self.emit.out.pop()?.with_memory(inst.memory());
+            self.emit.out.push(access);
+        }
         if let Some(mut loaded) = loaded {
             if let Some(fallback) = fallback {
                 let args = [args[0], loaded.into(), self.vector(fallback)?.into()];

@@ -74,6 +74,9 @@ impl<'a> Selector<'a> {
             }
             let invalid = |fault: String| Refusal::invalid(inst, format!("{} {fault}", values.function.name_of(inst)));
             if let Some(feature) = row.feature.as_ref().filter(|feature| !self.target.has(feature)) {
+                if feature.starts_with("llvm") {
+                    continue;
+                }
                 return Err(invalid(format!("of {ty} needs +{feature}")));
             }
             let mut results = Args::new();
