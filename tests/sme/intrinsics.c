@@ -67,6 +67,15 @@ PLAIN(float32, cvt_f32_s32_z, p, LOAD(int32, 0)) PLAIN(float16, cvt_f16_u16_z, p
 PLAIN(int64, cvt_s64_f64_z, p, LOAD(float64, 0)) PLAIN(uint32, cvt_u32_f32_z, p, LOAD(float32, 0))
 PLAIN(float32, cvt_f32_f16_z, p, LOAD(float16, 0)) PLAIN(float32, cvt_f32_f64_z, p, LOAD(float64, 0))
 PLAIN(float32, reinterpret_f32, LOAD(int8, 0) + LOAD(int8, 1))
+FLOATS(PLAIN, mla_lane, a, b, c, 1) FLOATS(PLAIN, mls_lane, a, b, c, 0) FLOATS(PLAIN, mul_lane, a, b, 1) WIDE(PLAIN, mla_lane, a, b, c, 1)
+WIDE(PLAIN, mls_lane, a, b, c, 1) WIDE(PLAIN, mul_lane, a, b, 0) WIDE(PLAIN, clamp, a, b, c)
+#define LONG(op, ...) PLAIN(int32, op, __VA_ARGS__ LOAD(int16, 2)) PLAIN(uint16, op, __VA_ARGS__ LOAD(uint8, 2))
+#define LONGER(op, ...) PLAIN(int32, op, __VA_ARGS__ LOAD(int16, 1), LOAD(int16, 2)) PLAIN(uint16, op, __VA_ARGS__ LOAD(uint8, 1), LOAD(uint8, 2))
+LONGER(addlb) LONGER(addlt) LONGER(sublb) LONGER(sublt) LONGER(mullb) LONGER(mullt) LONGER(mlalb, a,) LONGER(mlalt, a,) LONG(addwb, a,) LONG(addwt, a,)
+PLAIN(int16, shrnb, LOAD(int32, 1), 16) PLAIN(int16, shrnt, a, LOAD(int32, 1), 3) PLAIN(int8, rshrnb, LOAD(int16, 1), 1) PLAIN(int8, rshrnt, a, LOAD(int16, 1), 8)
+PLAIN(int16, qxtnb, LOAD(int32, 1)) PLAIN(uint8, qxtnt, a, LOAD(uint16, 1)) PLAIN(uint32, qxtunb, LOAD(int64, 1))
+EVERY(REDUCE, lasta) EVERY(REDUCE, lastb) PLAIN(int8, ld1rq, p, AT(int8, 1)) PLAIN(float32, ld1rq, p, AT(float32, 1)) PLAIN(int32, ldnt1, p, AT(int32, 1)) WITH(stnt1, int16, svstnt1(p, to, a))
+PREDICATE(brka, int8, svbrka_z(p, q)) PREDICATE(brkb, int8, svbrkb_z(p, q))
 VECTOR(operators, int32, all, (a * b >> 3 ^ ~c) + (a < b) - c / ((b & 7) | 1) + (n & 1 ? a : b))
 
 // Predicates, counts, and loads and stores with every kind of address.

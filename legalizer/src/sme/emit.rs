@@ -67,6 +67,7 @@ fn result_class(name: &str) -> Option<&'static str> {
         "ADDSVL_XXI" => Some("gpr64sp"),
         _ if form.starts_with('X') || name == "MRS" => Some("gpr64"),
         "CSINCWr" => Some("gpr32"),
+        _ if form == "RPZ" => Some(if name.ends_with('D') { "gpr64" } else { "gpr32" }),
         _ if form.starts_with('P') || name.starts_with('P') => Some("ppr"),
         _ => Some("zpr"),
     }
@@ -77,12 +78,15 @@ fn reads_state(name: &str) -> bool {
     ["LD", "EXTRACT", "CSINC", "MRS"].iter().any(|start| name.starts_with(start))
 }
 
+/// An opcode, a name, the class and type of the result, and the operands.
+type Computation = (Op, Text, Text, Llt, SmallVec<[Arg; 4]>);
+
 pub(super) struct Emitter<'f> {
     pub function: &'f mut Function,
     pub out: Vec<Inst>,
     pub origin: Origin,
-    /// What has been computed since [`Emitter::forget`], by opcode, name, result class and type, and operands.
-    known: HashMap<(Op, Text, Text, Llt, SmallVec<[Arg; 4]>), VReg>,
+    /// What has been computed since [`Emitter::forget`].
+    known: HashMap<Computation, VReg>,
     texts: HashMap<String, Text>,
     /// For a predicate, the lane size at which the bits between its lanes are known to be clear.
     clean: HashMap<VReg, char>,

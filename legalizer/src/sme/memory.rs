@@ -87,7 +87,9 @@ impl Selector<'_> {
             (Op::Load | Op::Store, _, &[data, address]) => (data, address, None, None),
             (_, Some("masked.load"), &[data, address, mask, fallback]) => (data, address, Some(mask), Some(fallback)),
             (_, Some("masked.store"), &[data, address, mask]) => (data, address, Some(mask), None),
-            (_, Some("sve.ld1" | "sve.st1"), &[data, mask, address]) => (data, address, Some(mask), None),
+            (_, Some("sve.ld1" | "sve.st1" | "sve.ldnt1" | "sve.stnt1"), &[data, mask, address]) => {
+                (data, address, Some(mask), None)
+            }
             _ => return None,
         };
         let (ty, is_load) = (values.ty(data), !inst.results().is_empty());
