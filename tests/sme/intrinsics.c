@@ -73,7 +73,7 @@ WIDE(PLAIN, mls_lane, a, b, c, 1) WIDE(PLAIN, mul_lane, a, b, 0) WIDE(PLAIN, cla
 #define LONGER(op, ...) PLAIN(int32, op, __VA_ARGS__ LOAD(int16, 1), LOAD(int16, 2)) PLAIN(uint16, op, __VA_ARGS__ LOAD(uint8, 1), LOAD(uint8, 2))
 LONGER(addlb) LONGER(addlt) LONGER(sublb) LONGER(sublt) LONGER(mullb) LONGER(mullt) LONGER(mlalb, a,) LONGER(mlalt, a,) LONG(addwb, a,) LONG(addwt, a,)
 PLAIN(int16, shrnb, LOAD(int32, 1), 16) PLAIN(int16, shrnt, a, LOAD(int32, 1), 3) PLAIN(int8, rshrnb, LOAD(int16, 1), 1) PLAIN(int8, rshrnt, a, LOAD(int16, 1), 8)
-PLAIN(int16, qxtnb, LOAD(int32, 1)) PLAIN(uint8, qxtnt, a, LOAD(uint16, 1)) PLAIN(uint32, qxtunb, LOAD(int64, 1))
+PLAIN(float32, mla_lane_f32, a, b, svdup_f32(x), 3) PLAIN(int16, qxtnb, LOAD(int32, 1)) PLAIN(uint8, qxtnt, a, LOAD(uint16, 1)) PLAIN(uint32, qxtunb, LOAD(int64, 1))
 EVERY(REDUCE, lasta) EVERY(REDUCE, lastb) PLAIN(int8, ld1rq, p, AT(int8, 1)) PLAIN(float32, ld1rq, p, AT(float32, 1)) PLAIN(int32, ldnt1, p, AT(int32, 1)) WITH(stnt1, int16, svstnt1(p, to, a))
 PREDICATE(brka, int8, svbrka_z(p, q)) PREDICATE(brkb, int8, svbrkb_z(p, q))
 VECTOR(operators, int32, all, (a * b >> 3 ^ ~c) + (a < b) - c / ((b & 7) | 1) + (n & 1 ? a : b))

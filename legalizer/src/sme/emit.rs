@@ -195,16 +195,20 @@ impl<'f> Emitter<'f> {
         self.in_class(&format!("gpr{bits}common"), value)
     }
 
+    /// Moves a vreg of the class `wide` into its subclass. llc cannot select a COPY between such classes.
+    pub fn confine(&mut self, reg: VReg, wide: &str, narrow: &str) {
+        if self.function.text(self.function.vregs[reg.index()].class) == wide {
+            self.function.vregs[reg.index()].class = self.text(narrow);
+        }
+    }
+
     /// A machine instruction and its result, if it has one.
     pub fn machine(&mut self, name: &str, args: &[Arg]) -> Option<VReg> {
         // Only p0 to p7 can govern, but for the instructions that work on predicates themselves.
         if !["_PPzPP", "_PPP", "_PP_", "SEL_", "CPY_ZPzI", "PTEST", "CNTP"].iter().any(|part| name.contains(part)) {
-            let (wide, narrow) = (self.text("ppr"), self.text("ppr_3b"));
             for arg in args {
-                if let Arg::Reg(reg) = arg
-                    && self.function.vregs[reg.index()].class == wide
-                {
-                    self.function.vregs[reg.index()].class = narrow;
+                if let Arg::Reg(reg) = arg {
+                    self.confine(*reg, "ppr", "ppr_3b");
                 }
             }
         }

@@ -193,10 +193,11 @@ impl<'a> Selector<'a> {
             ("mi", _) => Arg::Imm(4),
             // Merging into the source needs no register of its own, and waits for no older value.
             ("a", "or-b") if self.values.is_undefined(reg()?) => self.vector(found.get('b')?.reg()?)?.into(),
-            // The register of an indexed lane is encoded in fewer bits. A move keeps its other users free of that.
+            // The register of an indexed lane is encoded in fewer bits.
             ("c", "low") => {
                 let whole = self.vector(reg()?)?;
-                self.emit.in_class(if stride(ty) == 64 { "zpr_4b" } else { "zpr_3b" }, whole).into()
+                self.emit.confine(whole, "zpr", "zpr_3b");
+                whole.into()
             }
             ("x", "base") => self.emit.in_class("gpr64sp", reg()?).into(),
             ("a" | "b" | "c" | "f", _) => self.vector(reg()?)?.into(),

@@ -290,7 +290,7 @@ impl<'a> Selector<'a> {
         let class = self.emit.function.text(self.emit.function.vregs[result.index()].class);
         match class {
             _ if ty.is_scalable() => _ = self.homes.insert(def, result),
-            "zpr" => _ = self.vectors.insert(def, result),
+            "zpr" | "zpr_3b" => _ = self.vectors.insert(def, result),
             "ppr" | "ppr_3b" => _ = self.predicates.insert(def, result),
             _ => {
                 let whole = self.emit.generic(Op::Copy, if class == "gpr32" { Llt::S32 } else { Llt::S64 }, &[result]);
