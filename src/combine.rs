@@ -187,16 +187,15 @@ pub fn run(args: &Args) -> Outcome {
     }
     // The process is about to end, and freeing the rules one by one would take a tenth of a small run.
     std::mem::forget(combined);
+    std::mem::forget(input);
+    std::mem::forget(source);
     Ok(Status::Done)
 }
 
 pub fn combine<'a>(input: &'a Input<'a>, options: &Options) -> Result<Combined<'a>, Failure> {
     let effort = if options.effort == "saturate" { Effort::Saturate } else { Effort::Fast };
     let combiner = Combiner::new(options.rules.book(input.machine.arch)?, effort);
-    let one = |index: usize| {
-        panic::catch_unwind(AssertUnwindSafe(|| one_function(input, index, &combiner, options)))
-            .unwrap_or_else(|_| Err(internal_error(input, index)))
-    };
+    let one = |index: usize| guarded(input, index, || one_function(input, index, &combiner, options));
     let count = input.module.function_count();
     let results: Vec<Result<Done, Failure>> =
         if options.threads == Some(1) || count < 2 || input.source.text.len() < 1 << 16 {
@@ -213,6 +212,11 @@ pub fn combine<'a>(input: &'a Input<'a>, options: &Options) -> Result<Combined<'
         Some(name) => Err(Failure::usage(format!("{}: there is no function `{name}`", input.source.name))),
         None => Ok(Combined { input, combiner, functions }),
     }
+}
+
+/// Turns a panic in the work on one function into an error that names it.
+pub fn guarded<T>(input: &Input<'_>, index: usize, work: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(internal_error(input, index)))
 }
 
 fn internal_error(input: &Input<'_>, index: usize) -> Failure {
@@ -237,7 +241,7 @@ pub fn prepare(input: &Input<'_>, function: &mut Function, target: &Target) -> R
         return Ok(Some(reason.to_owned()));
     }
     if !function.flag("legalized") {
-        gmir_legalizer::legalize(function, target, &input.module)?;
+        return gmir_legalizer::legalize(function, target, &input.module);
     }
     Ok(None)
 }

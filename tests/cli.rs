@@ -47,6 +47,8 @@ fn bad_input_is_status_2_with_its_line_and_cause() {
     for (old, new, words) in cases {
         assert_fails(run("gmir combine", &ADD_ZERO.replace(old, new)), 2, words);
     }
+    let carry = ADD_ZERO.replace("%2:_(s32) = G_ADD", "%2:_(s32), %3:_(<2 x s1>) = G_USUBO");
+    assert_fails(run("gmir combine", &carry), 2, &["<stdin>:9", "lanes differ"]);
     assert_fails(run("gmir combine", ""), 2, &["no MIR"]);
     assert_fails(run("gmir combine", "define void @f() {\n  ret void\n}\n"), 2, &["llc -stop-after=legalizer"]);
     assert_fails(run("gmir combine absent.mir", ""), 2, &["absent.mir"]);

@@ -14,6 +14,13 @@ fn each_stamps_out_rules_in_order() {
 }
 
 #[test]
+fn a_comment_ends_at_any_line_end() {
+    for end in ["\n", "\r\n", "\r"] {
+        assert_eq!(parse("mine", &format!("; zero{end}(rule r (add ?x 0) = ?x)")).unwrap().len(), 1);
+    }
+}
+
+#[test]
 fn a_fault_is_named_where_it_stands() {
     let cases = [
         ("(version 2)", "(version", "version 1"),

@@ -8,7 +8,7 @@ mod page;
 mod slice;
 mod terminal;
 
-use crate::combine::{RuleArgs, prepare};
+use crate::combine::{RuleArgs, guarded, prepare};
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::source::{Input, Source, TargetArgs};
 use crate::{cc, files};
@@ -141,8 +141,9 @@ pub fn run(args: &Args) -> Outcome {
     combiner.limits = Limits { iterations: args.max_iterations, nodes: args.max_nodes, time: Some(args.max_time) };
 
     let all = (0..input.module.function_count()).into_par_iter().with_max_len(1);
-    let functions: Vec<Option<Explored>> =
-        all.map(|index| explore(&input, index, &combiner, args)).collect::<Result<_, _>>()?;
+    let functions: Vec<Option<Explored>> = all
+        .map(|index| guarded(&input, index, || explore(&input, index, &combiner, args)))
+        .collect::<Result<_, _>>()?;
     let mut functions: Vec<Explored> = functions.into_iter().flatten().collect();
     if let Some(name) = args.function.iter().find(|name| functions.iter().all(|function| function.name != **name)) {
         return Err(Failure::usage(format!("{}: there is no function `{name}`", args.input.display())));

@@ -255,7 +255,7 @@ impl Op {
 
     /// The constraints that a signature cannot spell.
     fn shape_fault(self, defs: &[Llt], operands: &[Llt]) -> Option<&'static str> {
-        let (result, mut values) = (*defs.first()?, operands.iter().copied().filter(|ty| !ty.is_none()));
+        let (result, values) = (*defs.first()?, operands.iter().copied().filter(|ty| !ty.is_none()));
         let first = values.clone().next()?;
         let total = |types: &[Llt]| types.iter().map(|ty| u64::from(ty.size())).sum::<u64>();
         let same_shape = |ty: Llt| ty.with_bits(1) == result.with_bits(1);
@@ -268,7 +268,9 @@ impl Op {
         } else if self.is(Traits::REPACKS) && total(defs) != total(operands) {
             Some("the sizes differ")
         } else if self.is(Traits::LANEWISE)
-            && !values.all(|ty| same_shape(ty) || (matches!(self, Op::Select | Op::FPowi) && !ty.is_vector()))
+            && !values
+                .chain(defs[1..].iter().copied())
+                .all(|ty| same_shape(ty) || (matches!(self, Op::Select | Op::FPowi) && !ty.is_vector()))
         {
             Some("the numbers of lanes differ")
         } else {

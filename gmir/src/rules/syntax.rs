@@ -137,7 +137,7 @@ fn expressions(text: &str) -> Result<Vec<Sexp<'_>>, Error> {
         let start = at;
         at += 1;
         match byte {
-            b';' => at = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length),
+            b';' => at = memchr::memchr2(b'\n', b'\r', &bytes[start..]).map_or(bytes.len(), |length| start + length),
             b'(' | b'[' if open.len() == MAX_DEPTH => {
                 return Err(Error::new(start, format!("rules nest at most {MAX_DEPTH} deep")));
             }

@@ -23,21 +23,22 @@ const CUT_SHORT: &str = "the file ends without the `...` that llc prints last, s
 /// The one pass over a whole file. Few of its lines are wanted, so a test that compiles to vector code skips the rest.
 fn outer_lines(bytes: &[u8], first: usize) -> Vec<u32> {
     const STEP: usize = 32;
-    let starts = |before: u8, byte: u8| (before == b'\n') & (byte != b' ');
     let mut lines = vec![first as u32];
     let (befores, chunks) = (bytes.as_chunks::<STEP>().0, bytes.get(1..).unwrap_or(&[]).as_chunks::<STEP>().0);
     for (index, (before, chunk)) in befores.iter().zip(chunks).enumerate() {
-        if (0..STEP).fold(false, |found, at| found | starts(before[at], chunk[at])) {
-            let mut found = (0..STEP).fold(0u32, |found, at| found | u32::from(starts(before[at], chunk[at])) << at);
-            while found != 0 {
-                lines.push((index * STEP + 1) as u32 + found.trailing_zeros());
-                found &= found - 1;
-            }
+        let starts = before.iter().zip(chunk).map(|(a, b)| u8::from(*a == b'\n') & u8::from(*b != b' '));
+        if starts.fold(0, |found, start| found | start) != 0 {
+            add_outer_lines(bytes, index * STEP..(index + 1) * STEP, &mut lines);
         }
     }
-    let rest = chunks.len() * STEP + 1..bytes.len();
-    lines.extend(rest.filter(|at| starts(bytes[at - 1], bytes[*at])).map(|at| at as u32));
+    add_outer_lines(bytes, chunks.len() * STEP..bytes.len(), &mut lines);
     lines
+}
+
+#[inline(never)]
+fn add_outer_lines(bytes: &[u8], range: Range<usize>, lines: &mut Vec<u32>) {
+    let starts = memchr::memchr_iter(b'\n', &bytes[range.clone()]).map(|at| range.start + at + 1);
+    lines.extend(starts.filter(|at| bytes.get(*at).is_some_and(|byte| *byte != b' ')).map(|at| at as u32));
 }
 
 impl<'a> Module<'a> {
