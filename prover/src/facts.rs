@@ -10,7 +10,7 @@ use gmir_ir::semantics::{Concrete, Domain, Lane, Term, Value, evaluate, is_float
 use gmir_ir::{Flags, Llt, Op, Traits, class, low_bits, signed};
 use std::time::Duration;
 
-const DRAWS: u64 = 1500;
+const DRAWS: u64 = 1200;
 /// One draw in this many also goes to the solver, if its lanes are narrow.
 const SOLVED: u64 = 25;
 

@@ -1,6 +1,6 @@
 //! Hands the combiner's transfer functions to the prover.
 
-use super::solver::SolverArgs;
+use super::solver::{Clock, SolverArgs};
 use crate::failure::Failure;
 use gmir_combiner::facts::{self, Facts, Known};
 use gmir_ir::{Flags, Llt, Op};
@@ -19,7 +19,7 @@ fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[(Llt, Answers)]) -> Answe
 /// Reports on the transfer function of every opcode, and returns how many are wrong.
 pub fn check(solver: &SolverArgs, out: &mut String) -> Result<usize, Failure> {
     let opcodes: Vec<Op> = Op::all().collect();
-    let results = solver.map(&opcodes, |op, prover| check_transfer(*op, transfer, prover))?;
+    let results = solver.map(&opcodes, Clock::Processor, |op, prover| check_transfer(*op, transfer, prover))?;
     let wrong: Vec<_> =
         opcodes.iter().zip(&results).filter_map(|(op, result)| Some((op, result.as_ref().err()?))).collect();
     wrong.iter().for_each(|(op, reason)| *out += &format!("refuted the transfer function of {op}: {reason}\n"));

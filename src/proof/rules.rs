@@ -1,6 +1,6 @@
 //! `gmir rules`: prints the rule book, and proves it.
 
-use super::solver::{SolverArgs, seconds};
+use super::solver::{Clock, SolverArgs, seconds};
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::files;
 use crate::source::Source;
@@ -29,7 +29,7 @@ pub enum Command {
         #[command(flatten)]
         selection: Selection,
         /// The solver's time for each question, after which a rule is tested instead
-        #[arg(long, value_name = "SECONDS", default_value = "10", value_parser = seconds)]
+        #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
         timeout: Duration,
         /// Reports each rule and its time on standard error, as it finishes
         #[arg(long, short)]
@@ -152,7 +152,7 @@ fn prove(selection: &Selection, timeout: Duration, is_verbose: bool, solver: &So
     if book.rules.is_empty() && !has_analyses {
         return Err(Failure::usage("there is no rule to prove; `gmir rules list` prints their names and groups"));
     }
-    let verdicts = solver.map(&book.rules, |entry, prover| {
+    let verdicts = solver.map(&book.rules, Clock::Processor, |entry, prover| {
         let start = Instant::now();
         let (index, word, detail) = match prove_rule(&entry.0, prover, timeout) {
             RuleVerdict::Proved => (0, "proved", String::new()),

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 #[derive(clap::Args, Clone, Debug)]
@@ -23,6 +23,8 @@ pub struct SolverArgs {
     trace: bool,
 }
 
+/// A solver that gets less than this share of a processor is taken to hang.
+const MAX_SLOWDOWN: u32 = 16;
 const DEFAULT_SOLVER: &str = "z3";
 
 impl Default for SolverArgs {
@@ -46,13 +48,14 @@ impl SolverArgs {
     pub fn map<T: Sync, R: Send>(
         &self,
         items: &[T],
+        clock: Clock,
         work: impl Fn(&T, &mut Prover) -> R + Sync,
     ) -> Result<Vec<R>, Failure> {
         if self.trace {
             let log = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(io::stderr);
             let _ = log.with_target(false).with_level(false).without_time().try_init();
         }
-        let mut first = Subprocess { command: self.solver.clone(), session: None };
+        let mut first = Subprocess { command: self.solver.clone(), clock, session: None };
         first.probe().map_err(|error| {
             Failure::usage(format!(
                 "cannot use the solver `{}`: {error}\nInstall z3 (apt-get install z3, or brew install z3), or name \
@@ -64,7 +67,7 @@ impl SolverArgs {
         let (idle, bar) = (Mutex::new(vec![Prover::new(Box::new(first))]), ProgressBar::new(items.len() as u64));
         let provers = || idle.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let one = |item: &T| {
-            let start = || Prover::new(Box::new(Subprocess { command: self.solver.clone(), session: None }));
+            let start = || Prover::new(Box::new(Subprocess { command: self.solver.clone(), clock, session: None }));
             let mut prover = provers().pop().unwrap_or_else(start);
             let result = work(item, &mut prover);
             provers().push(prover);
@@ -77,9 +80,18 @@ impl SolverArgs {
     }
 }
 
+/// What a time limit counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Clock {
+    Wall,
+    /// The solver's own time on a processor, where the system tells it, so that a busy machine proves the same rules.
+    Processor,
+}
+
 /// Solvers differ in how they take a time limit, so one that overruns is ended, and started again when needed.
 struct Subprocess {
     command: String,
+    clock: Clock,
     session: Option<Session>,
 }
 
@@ -119,27 +131,39 @@ impl Session {
         Ok(Session { child, input, lines })
     }
 
+    fn processor_time(&self) -> Option<Duration> {
+        let text = std::fs::read_to_string(format!("/proc/{}/schedstat", self.child.id())).ok()?;
+        text.split(' ').next()?.parse().ok().filter(|nanoseconds| *nanoseconds > 0).map(Duration::from_nanos)
+    }
+
     /// Sends commands, and reads one reply.
-    fn exchange(&mut self, commands: String, deadline: Instant) -> io::Result<String> {
+    fn exchange(&mut self, commands: String, limit: Duration, clock: Clock) -> io::Result<String> {
+        let (start, before) =
+            (Instant::now(), (clock == Clock::Processor).then(|| self.processor_time().unwrap_or_default()));
         self.input.send(commands).map_err(|_| io::Error::other("it has ended"))?;
         let mut reply = String::new();
         while reply.trim().is_empty() || reply.matches('(').count() > reply.matches(')').count() {
-            let line = self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now()));
-            reply += &line.map_err(|_| io::Error::other("it gave no answer"))?;
+            let used = before.and_then(|before| Some(self.processor_time()?.saturating_sub(before)));
+            let spent = used.map_or(start.elapsed(), |used| used.max(start.elapsed() / MAX_SLOWDOWN));
+            match self.lines.recv_timeout(limit.saturating_sub(spent)) {
+                Ok(line) => reply += &line,
+                Err(RecvTimeoutError::Timeout) if spent < limit => continue,
+                Err(_) => return Err(io::Error::other("it gave no answer")),
+            }
             reply.push(' ');
         }
         Ok(reply)
     }
 
-    fn ask(&mut self, question: &Question, deadline: Instant) -> io::Result<Answer> {
+    fn ask(&mut self, question: &Question, limit: Duration, clock: Clock) -> io::Result<Answer> {
         let commands = format!("(reset)\n(set-option :produce-models true)\n{}(check-sat)\n", question.script);
-        match self.exchange(commands, deadline)?.trim() {
+        match self.exchange(commands, limit, clock)?.trim() {
             "unsat" => Ok(Answer::Unsatisfiable),
             "unknown" => Ok(Answer::Unknown),
             "sat" if question.variables.is_empty() => Ok(Answer::Satisfiable(Vec::new())),
             "sat" => {
                 let commands = format!("(get-value ({}))\n", question.variables.join(" "));
-                let reply = self.exchange(commands, deadline + Duration::from_secs(1))?;
+                let reply = self.exchange(commands, Duration::from_secs(2), clock)?;
                 Ok(Answer::Satisfiable(reply.split([' ', '(', ')']).filter_map(bit_vector).collect()))
             }
             reply => Err(io::Error::other(format!("it answered `{reply}`"))),
@@ -155,7 +179,7 @@ fn bit_vector(word: &str) -> Option<u128> {
 impl Subprocess {
     fn try_ask(&mut self, question: &Question, limit: Duration) -> io::Result<Answer> {
         let mut session = self.session.take().map_or_else(|| Session::start(&self.command), Ok)?;
-        let answer = session.ask(question, Instant::now() + limit)?;
+        let answer = session.ask(question, limit, self.clock)?;
         self.session = Some(session);
         Ok(answer)
     }

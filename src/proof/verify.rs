@@ -1,7 +1,7 @@
 //! `gmir verify`: proves that one MIR file refines another.
 
 use super::run::{memory_runs, place_name};
-use super::solver::{SolverArgs, seconds};
+use super::solver::{Clock, SolverArgs, seconds};
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::files;
 use crate::source::{Input, Source, TargetArgs};
@@ -102,7 +102,7 @@ impl Files<'_> {
         }
         old.retain(|(function, _)| only.is_empty() || only.contains(&function.name));
         let by_name: HashMap<&str, _> = new.iter().map(|it| (it.0.name.as_str(), it)).collect();
-        solver.map(&old, |(function, target), prover| {
+        solver.map(&old, Clock::Wall, |(function, target), prover| {
             let start = Instant::now();
             let unknown = |function: &Function, reason: &str, is_in_after: bool| Verdict::Unknown {
                 reason: Error::new(function.offset(), reason),

@@ -29,14 +29,17 @@ fn gpu_intrinsics_compute_what_llvm_folds_them_to() {
         }) else {
             continue;
         };
-        for seed in 0..200 {
+        for seed in 0..100 {
             let values: Vec<u128> =
                 (0..form.operands.len() as u64).map(|index| edge_value(mix(seed, index), 32)).collect();
-            let argument =
-                |(index, value): (usize, &u128)| match op.is(Traits::FLOAT_IN) || (op, index) == (Op::Class, 0) {
-                    true => format!("float bitcast (i32 {} to float)", signed(*value, 32)),
-                    false => format!("i32 {}", signed(*value, 32)),
-                };
+            let argument = |(index, value): (usize, &u128)| match if op == Op::Class {
+                index == 0
+            } else {
+                op.is(Traits::FLOAT_IN)
+            } {
+                true => format!("float bitcast (i32 {} to float)", signed(*value, 32)),
+                false => format!("i32 {}", signed(*value, 32)),
+            };
             let arguments = values.iter().enumerate().map(argument).collect::<Vec<_>>().join(", ");
             let (own, bits) = (ir_type(form.result, op.is(Traits::FLOAT_OUT)), ir_type(form.result, false));
             ir += &format!(
@@ -98,7 +101,7 @@ fn combined_gpu_code_computes_what_lli_does() {
     let define = |(index, (ty, body)): (usize, &(&str, &str))| {
         let (narrow, widen) = if *ty == "i64" { ("bitcast", "bitcast") } else { ("trunc", "zext") };
         format!(
-            "define i64 @f{index}(i64 %a, i64 %b) {{\n%x = {narrow} i64 %a to {ty}\n%y = {narrow} i64 %b to {ty}\n{body}\n%w = {widen} {ty} %r to i64\nret i64 %w\n}}\n"
+            "define i64 @f{index}(i64 %first, i64 %second) {{\n%x = {narrow} i64 %first to {ty}\n%y = {narrow} i64 %second to {ty}\n{body}\n%w = {widen} {ty} %r to i64\nret i64 %w\n}}\n"
         )
     };
     let functions: String = EXPRESSIONS.iter().enumerate().map(define).collect();

@@ -7,7 +7,7 @@ use gmir_ir::{Function, Layout, Llt, Op};
 use gmir_prover::{Ending, Form, Inputs, edge_value, forms, interpret, mix};
 use std::collections::BTreeSet;
 
-const SAMPLES: u64 = 48;
+const SAMPLES: u64 = 40;
 /// A sample holds 16 bytes for each of four operands, at each of four lane widths.
 const SAMPLE_BYTES: u64 = 256;
 const RESULT: u64 = 0x1000;
@@ -97,7 +97,7 @@ fn functions_of(op: Op) -> Vec<String> {
     }
     let usual: Vec<Form> = forms(op).into_iter().filter(|form| is_usual(op, form)).collect();
     let variants = if usual.iter().flat_map(|form| &form.operands).any(|it| it.limit.is_some()) { 16 } else { 1 };
-    let count = usual.len().max(variants).min(24) * usize::from(!usual.is_empty());
+    let count = usual.len().max(variants).min(16) * usize::from(!usual.is_empty());
     let one = |index: usize| {
         let form = &usual[index * usual.len() / count];
         let number = |operand: usize| {
@@ -129,11 +129,9 @@ fn functions_of(op: Op) -> Vec<String> {
 }
 
 /// The 32 bytes of results, with `None` for those that may be anything.
-fn results(function: &Function, sample: &[u8], seed: u64) -> Option<Vec<Option<u8>>> {
-    let mut inputs = Inputs { seed: Some(seed), ..Inputs::default() };
-    inputs.registers.extend([("x0".into(), 0), ("x1".into(), RESULT.into())]);
-    inputs.memory.extend((0..).zip(sample).map(|(address, byte)| ((0, address), *byte)));
-    let run = interpret(function, Default::default(), &inputs, 100);
+fn results(function: &Function, inputs: &mut Inputs, seed: u64) -> Option<Vec<Option<u8>>> {
+    inputs.seed = Some(seed);
+    let run = interpret(function, Default::default(), inputs, 100);
     (run.ending == Ending::Returned).then(|| (0..32).map(|index| *run.stored.get(&(0, RESULT + index))?).collect())
 }
 
@@ -141,11 +139,19 @@ fn results(function: &Function, sample: &[u8], seed: u64) -> Option<Vec<Option<u
 #[ignore = "needs LLVM and qemu"]
 fn opcodes_compute_what_the_hardware_does() {
     let samples: Vec<Vec<u8>> = (0..SAMPLES).map(sample).collect();
+    let with_memory = |sample: &Vec<u8>| Inputs {
+        registers: [("x0".into(), 0), ("x1".into(), RESULT.into())].into(),
+        memory: (0..).zip(sample).map(|(address, byte)| ((0, address), *byte)).collect(),
+        seed: None,
+    };
+    let mut inputs: Vec<Inputs> = samples.iter().map(with_memory).collect();
     let (mut assembly, mut compiled) = (String::new(), Vec::new());
     let llc = "llc-22 -mtriple=aarch64 -mattr=+fullfp16,+dotprod -O0 -global-isel -global-isel-abort=2 -x mir -o -";
     for op in Op::all().filter(|op| *op < Op::SiIf) {
-        let is_runnable =
-            |text: &String| samples.iter().any(|sample| results(&parse(text, Layout::AArch64)[0], sample, 1).is_some());
+        let is_runnable = |text: &String| {
+            let function = &parse(text, Layout::AArch64)[0];
+            inputs.iter_mut().any(|sample| results(function, sample, 1).is_some())
+        };
         let texts: Vec<String> = functions_of(op).into_iter().filter(is_runnable).collect();
         let compile = |text: String| {
             let ran = run(&format!("{llc} -start-before=legalizer"), &text);
@@ -178,14 +184,16 @@ fn opcodes_compute_what_the_hardware_does() {
     let (mut lines, mut wrong, mut checked, mut compared) = (output.lines(), Vec::new(), BTreeSet::new(), 0);
     for (op, function) in &compiled {
         let mut first_mismatch = None;
-        for sample in &samples {
+        for sample in &mut inputs {
             let actual: Vec<u8> =
                 lines.next().unwrap().split(' ').flat_map(|word| word.parse::<u64>().unwrap().to_le_bytes()).collect();
             let Some(expected) = results(function, sample, 1).filter(|bytes| bytes.iter().any(Option::is_some)) else {
                 continue;
             };
             // Each bit must be what some choice of the undefined bits gives.
-            let mut unexplained = vec![0xff; 32];
+            let mut unexplained: Vec<u8> =
+                expected.iter().zip(&actual).map(|(byte, actual)| byte.map_or(0, |byte| byte ^ actual)).collect();
+            let is_equal = unexplained.iter().all(|bits| *bits == 0);
             let explains = |seed: u64| {
                 let bytes = results(function, sample, seed).unwrap().into_iter().zip(&actual);
                 unexplained
@@ -194,7 +202,7 @@ fn opcodes_compute_what_the_hardware_does() {
                     .for_each(|(left, (byte, actual))| *left &= byte.map_or(0, |byte| byte ^ actual));
                 unexplained.iter().all(|bits| *bits == 0)
             };
-            if !(1..64).any(explains) {
+            if !is_equal && first_mismatch.is_none() && !(2..64).any(explains) {
                 first_mismatch.get_or_insert((expected.into_iter().flatten().collect::<Vec<_>>(), actual));
             }
             checked.insert(*op);

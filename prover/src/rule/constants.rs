@@ -12,7 +12,7 @@ use gmir_ir::{Flags, Llt, Op, Traits, low_bits};
 /// The most combinations of constants that are tried one by one.
 const MAX_CASES: usize = 20_000;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Special {
     values: Vec<u128>,
     /// Whether there are no others.

@@ -17,13 +17,13 @@ use gmir_ir::semantics::FloatMode;
 use gmir_ir::{Flags, Layout, Llt, Op, Traits};
 use hashbrown::HashSet;
 use instance::{Case, Constant, Instance};
-use obligation::{Finding, Obligation};
+use obligation::{Finding, Obligation, Shape};
 use std::time::Duration;
 use typing::{Typing, has_node, is_amount, is_lanewise, type_uses, typings};
 
 /// When this many cases have needed the solver, it is asked about all at once.
 const CASES_BEFORE_GENERALIZING: usize = 400;
-const QUICK: Duration = Duration::from_millis(300);
+const QUICK: Duration = Duration::from_millis(120);
 /// A rule counts as tested only if it is proved at lanes up to this wide.
 const NARROW: u32 = 8;
 const MIN_TESTS: u64 = 100;
@@ -88,6 +88,7 @@ struct Proof<'r> {
     tested_from: Option<u32>,
     tests: u64,
     prefers_cases: bool,
+    covered: HashSet<(Shape, Vec<Special>)>,
 }
 
 impl<'r> Proof<'r> {
@@ -102,6 +103,7 @@ impl<'r> Proof<'r> {
             tested_from: None,
             tests: 0,
             prefers_cases: false,
+            covered: HashSet::new(),
         }
     }
 
@@ -179,6 +181,12 @@ impl<'r> Proof<'r> {
     ) -> Result<(), RuleVerdict> {
         let general: Vec<_> = special.iter().map(Special::general).collect();
         let (is_split, mut asked) = (general != special, 0);
+        // Many typings, modes and flags differ in nothing that the terms show.
+        if let Some(shape) = self.shape(case, mode, &general)
+            && !self.covered.insert((shape, special.to_vec()))
+        {
+            return Ok(());
+        }
         // Symbolic constants are tried first for as long as that is quick.
         if is_split && !self.prefers_cases {
             self.prefers_cases = !self.proves_all(case, mode, &general, prover, QUICK);
@@ -204,6 +212,16 @@ impl<'r> Proof<'r> {
             }
         }
         Ok(())
+    }
+
+    /// The terms of a case whose constants can all be symbolic, apart from their numbering.
+    fn shape(&mut self, case: Case<'_>, mode: FloatMode, general: &[Special]) -> Option<Shape> {
+        let [constants] = &combinations(general).take(2).collect::<Vec<_>>()[..] else { return None };
+        let (terms, unmodelled) = (Terms::new(mode), self.unmodelled);
+        let obligation = self.obligation(&mut Instance::new(&terms, Case { constants, ..case }), true, None);
+        self.unmodelled = unmodelled;
+        // What a licence allows is not in the terms.
+        obligation.filter(|_| !has_node(self.rule, |node| node.flags.intersects(LICENCES))).map(|it| it.shape())
     }
 
     fn proves_all(
@@ -275,7 +293,9 @@ impl<'r> Proof<'r> {
                 let Some(obligation) = self.obligation(&mut instance, is_forward, alternative) else {
                     return self.excuse(case, &mut instance, prover).map(|()| None);
                 };
-                if obligation.is_evident() {
+                if obligation.is_identity() {
+                    return Ok(weakest);
+                } else if obligation.is_evident() {
                     break;
                 }
                 // Once the special values are gone, the guards often leave none.

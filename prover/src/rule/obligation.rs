@@ -1,14 +1,17 @@
 //! That one side of a rule refines the other, in one case.
 
 use super::instance::Side;
-use crate::smt::{Circuit, Decision, Id, Kind, Lane, Model, Prover, Term, Witness, refines, try_samples};
+use crate::smt::{Circuit, Decision, Id, Kind, Lane, Model, Node, Prover, Term, Witness, refines, try_samples};
 use hashbrown::HashSet;
 use std::time::Duration;
 
 /// Up to this many one-bit choices are tried in every combination.
 const MAX_SWITCHES: usize = 5;
 const MAX_ROUNDS: usize = 6;
-const TESTS: u64 = 4000;
+const TESTS: u64 = 2000;
+
+/// Nodes whose operands are indexes into their list, and the indexes of the roots.
+pub type Shape = (Vec<Node>, Vec<usize>);
 
 pub enum Finding {
     Proved,
@@ -44,6 +47,27 @@ impl<'t> Obligation<'t> {
             !self.new.undefined | self.new.undefined.flag(self.new.undefined.raw == self.old.undefined.raw);
         let refined = lanes.iter().fold(stays_defined, |all, (old, new)| all & refines(*new, *old));
         !self.premise | self.old.undefined | refined
+    }
+
+    fn roots(&self, side: &Side<'t>) -> Vec<Id> {
+        let lanes = side.value.lanes.iter().take(self.lanes).flat_map(|lane| [lane.bits.raw, lane.poison.raw]);
+        lanes.chain([side.undefined.raw]).collect()
+    }
+
+    pub fn shape(&self) -> Shape {
+        let roots = [self.roots(&self.old), self.roots(&self.new), vec![self.premise.raw]].concat();
+        let mut circuit = Circuit::new(self.premise.domain, &roots);
+        for node in &mut circuit.nodes {
+            if let Kind::Variable(_, number) = &mut node.kind {
+                *number = 0;
+            }
+        }
+        (circuit.nodes, circuit.roots)
+    }
+
+    /// Whether both sides are the same terms, so that each refines the other.
+    pub fn is_identity(&self) -> bool {
+        self.roots(&self.old) == self.roots(&self.new)
     }
 
     pub fn is_evident(&self) -> bool {

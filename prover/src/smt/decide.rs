@@ -104,7 +104,6 @@ impl Prover {
     }
 
     fn settle(&mut self, goal: Term<'_>, limit: Duration) -> Decision {
-        let deadline = Instant::now() + limit;
         let mut circuit = Circuit::new(goal.domain, &[goal.raw]);
         if let Some(decision) = try_everything(&mut circuit, EXHAUSTIVE_BUDGETS[0]) {
             return decision;
@@ -115,15 +114,15 @@ impl Prover {
         let has_costly = simpler.domain.cone(&[simpler.raw], |_| false).iter().any(|id| is_costly(goal.domain, *id));
         for is_exact in [false, true].into_iter().filter(|is_exact| has_costly || *is_exact) {
             let (lowered, results) = without_functions(simpler, is_exact);
-            let left = deadline.saturating_duration_since(Instant::now());
+
             if lowered.known() == Some(1) {
                 return Decision::Holds;
-            } else if left.is_zero() {
+            } else if limit.is_zero() {
                 break;
             }
             let (question, variables) = script::against(goal.domain, lowered.raw);
             let started = Instant::now();
-            let answer = self.solver.ask(&question, if is_exact { left } else { left * 2 / 3 });
+            let answer = self.solver.ask(&question, limit / if has_costly { 2 } else { 1 });
             tracing::debug!(seconds = started.elapsed().as_secs_f64(), ?answer, is_exact, "\n{}", question.script);
             match answer {
                 Answer::Unsatisfiable => return Decision::Holds,

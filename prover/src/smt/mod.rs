@@ -16,5 +16,5 @@ pub(crate) use decide::{Decision, Reach, try_samples};
 pub use script::{Answer, Question, Solver};
 pub(crate) use simulate::{Circuit, Fingerprints, Model, memory_byte};
 pub use simulate::{edge_value, mix};
-pub(crate) use terms::{Id, Kind, Lane, Role, Symbol, Term, Terms, Value};
+pub(crate) use terms::{Id, Kind, Lane, Node, Role, Symbol, Term, Terms, Value};
 pub(crate) use witness::{Witness, refines};

@@ -96,7 +96,7 @@ pub struct Circuit {
     /// Operands are indexes into this list.
     pub nodes: Vec<Node>,
     values: Vec<u128>,
-    roots: Vec<usize>,
+    pub roots: Vec<usize>,
 }
 
 impl Circuit {
