@@ -54,6 +54,18 @@ fn one_gpu_thread_takes_one_side_of_a_divergent_branch() {
 }
 
 #[test]
+fn a_float_converts_to_one_signed_bit() {
+    let body = "%0:_(s32) = COPY $s0; %1:_(s1) = G_FPTOSI_SAT %0; %2:_(s32) = G_SEXT %1; $w0 = COPY %2";
+    assert!(interpret(body, "-mtriple=aarch64 --set $s0=-1f32").ok().contains("$w0 = s32 0xffffffff"));
+}
+
+#[test]
+fn a_vreg_without_a_type_holds_its_register() {
+    let body = "%0:sgpr_32 = COPY $sgpr8; %1:_(s32) = COPY %0; $vgpr0 = COPY %1";
+    assert!(interpret(body, "-mtriple=amdgcn -mcpu=gfx900 --set $sgpr8=5").ok().contains("$vgpr0 = s32 0x5"));
+}
+
+#[test]
 fn bad_inputs_are_usage_errors() {
     for flags in ["--set $w1=0x100000000", "--set $y1=1", "--set =5", "--memory 0x10=abc", "--function g"] {
         assert_eq!(interpret(SUM, &format!("-mtriple=aarch64 {flags}")).status, 2, "{flags}");

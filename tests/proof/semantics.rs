@@ -146,7 +146,8 @@ fn opcodes_compute_what_the_hardware_does() {
     };
     let mut inputs: Vec<Inputs> = samples.iter().map(with_memory).collect();
     let (mut assembly, mut compiled) = (String::new(), Vec::new());
-    let llc = "llc-22 -mtriple=aarch64 -mattr=+fullfp16,+dotprod -O0 -global-isel -global-isel-abort=2 -x mir -o -";
+    // llc's legalizer never finishes with some of these.
+    let llc = "prlimit --cpu=2 llc-22 -mtriple=aarch64 -mattr=+fullfp16,+dotprod -O0 -global-isel -global-isel-abort=2 -x mir -o -";
     for op in Op::all().filter(|op| *op < Op::SiIf) {
         let is_runnable = |text: &String| {
             let function = &parse(text, Layout::AArch64)[0];
@@ -155,6 +156,9 @@ fn opcodes_compute_what_the_hardware_does() {
         let texts: Vec<String> = functions_of(op).into_iter().filter(is_runnable).collect();
         let compile = |text: String| {
             let ran = run(&format!("{llc} -start-before=legalizer"), &text);
+            if ran.status != 0 {
+                println!("llc fails on {op}: {} {}", ran.status, text.lines().find(|l| l.contains("%r0:")).unwrap());
+            }
             (ran.status == 0).then_some((text, ran))
         };
         let together = if texts.is_empty() { None } else { compile(texts.concat()) };

@@ -176,7 +176,8 @@ where
         }
         FloatOp::FromInt { signed: true } => F::from_i128(signed(operands[0].value, operands[0].width)),
         FloatOp::FromInt { signed: false } => F::from_u128(operands[0].value),
-        FloatOp::ToInt { signed: true } => return x(0).to_i128(width as usize).value as u128,
+        // The library cannot convert to a signed integer of one bit.
+        FloatOp::ToInt { signed: true } => return x(0).to_i128(width.max(2) as usize).value as u128,
         FloatOp::ToInt { signed: false } => return x(0).to_u128(width as usize).value,
     };
     result.value.to_bits()

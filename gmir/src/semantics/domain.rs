@@ -96,6 +96,12 @@ pub trait Domain: Sized {
     /// Records that behaviour is undefined if `condition` holds.
     fn undefined_if(&self, condition: Self::Bits);
     fn mode(&self) -> FloatMode;
+    /// Notes that `x` is `source`, but for the bits of a NaN and for a subnormal that the mode flushes.
+    fn note_float_source(&self, _x: Self::Bits, _source: impl FnOnce() -> Self::Bits) {}
+    /// What was noted of `x`, or `x`. Arithmetic cannot tell the two apart, and the source is the simpler term.
+    fn float_source(&self, x: Self::Bits) -> Self::Bits {
+        x
+    }
 }
 
 /// Bits together with their domain, so that meanings read as formulas.

@@ -25,11 +25,11 @@ impl<D: Domain> Term<'_, D> {
     }
 
     pub fn fabs(self) -> Self {
-        self & self.limit(true, true)
+        self.resigned(|x| x & x.limit(true, true))
     }
 
     pub fn fneg(self) -> Self {
-        self ^ self.limit(false, true)
+        self.resigned(|x| x ^ x.limit(false, true))
     }
 
     pub fn with_sign(self, sign: Self) -> Self {
@@ -93,17 +93,31 @@ impl<D: Domain> Term<'_, D> {
 
     /// What arithmetic makes of a result: a NaN is quiet and has any payload, and a subnormal may be flushed.
     pub fn canonical(self) -> Self {
-        self.is_nan().select_with(|| self.choose_nan(), self.flushed())
+        let source = self.source();
+        let result = source.is_nan().select_with(|| self.choose_nan(), source.flushed());
+        self.domain.note_float_source(result.raw, || source.raw);
+        result
+    }
+
+    fn source(self) -> Self {
+        self.wrap(self.domain.float_source(self.raw))
+    }
+
+    /// Applies a change of sign, through which the source stays known.
+    fn resigned(self, change: impl Fn(Self) -> Self) -> Self {
+        let result = change(self);
+        self.domain.note_float_source(result.raw, || change(self.source()).raw);
+        result
     }
 
     /// What arithmetic sees of an operand: neither the payload of a NaN, nor a subnormal that the mode flushes.
     pub fn as_operand(self) -> Self {
-        self.is_nan().select(self.limit(true, true), self.flushed())
+        self.source().is_nan().select(self.limit(true, true), self.source().flushed())
     }
 
     /// One rounded operation on this and further operands.
     pub fn arithmetic(self, op: FloatOp, width: u32, others: &[Self]) -> Self {
-        let operands: SmallVec<[D::Bits; 3]> = [self].iter().chain(others).map(|x| x.flushed().raw).collect();
+        let operands: SmallVec<[D::Bits; 3]> = [self].iter().chain(others).map(|x| x.source().flushed().raw).collect();
         self.wrap(self.domain.float(op, width, &operands)).canonical()
     }
 }
@@ -129,7 +143,7 @@ pub(super) fn saturating_to_integer<'d, D: Domain>(x: Term<'d, D>, width: u32, s
 
 /// `x` times two to the power of `exponent`. It is unspecified where that power is not a normal float.
 fn scale<'d, D: Domain>(x: Term<'d, D>, exponent: Term<'d, D>) -> Option<Term<'d, D>> {
-    let (width, fraction) = (x.width(), x.fraction_width());
+    let (x, width, fraction) = (x.source(), x.width(), x.fraction_width());
     let (exponent, bias) = (exponent.sext(exponent.width().max(32)), low_bits(width - fraction - 2));
     let biased = exponent + exponent.like(bias);
     let is_normal = (biased - biased.like(1)).below(2 * bias);
@@ -202,7 +216,7 @@ pub(super) fn lane<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) 
             Lane::from(value).poison_if(!fits)
         }
         (Op::FpToSiSat | Op::FpToUiSat, &[x]) => saturating_to_integer(x, width, op == Op::FpToSiSat).into(),
-        (Op::FCmp, &[predicate, x, y]) => call.truth(x.flushed().fcmp(predicate, y.flushed())).into(),
+        (Op::FCmp, &[predicate, x, y]) => call.truth(x.source().flushed().fcmp(predicate, y.source().flushed())).into(),
         (Op::IsFpClass, &[x, mask]) => call.truth(x.is_class(mask)).into(),
         (Op::FMinNum | Op::FMaxNum | Op::FMinNumIeee | Op::FMaxNumIeee, &[x, y])
         | (Op::FMinimum | Op::FMaximum | Op::FMinimumNum | Op::FMaximumNum, &[x, y]) => extremum(op, x, y).into(),
@@ -232,7 +246,7 @@ pub(super) fn selected<'d, D: Domain>(call: &Call<'d, D>, result: Lane<'d, D>) -
 /// Whether `nnan` or `ninf` rules this value out.
 fn is_excluded<'d, D: Domain>(call: &Call<'d, D>, x: Term<'d, D>) -> Term<'d, D> {
     let under = |flag: Flags, test: fn(Term<'d, D>) -> Term<'d, D>| {
-        if call.flags.contains(flag) { test(x) } else { x.flag(false) }
+        if call.flags.contains(flag) { test(x.source()) } else { x.flag(false) }
     };
     under(Flags::NNAN, Term::is_nan) | under(Flags::NINF, Term::is_infinite)
 }

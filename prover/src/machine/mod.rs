@@ -268,18 +268,27 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
             _ => operand.reg(),
         };
         let ([to], [from, ..]) = (self.inst.results(), self.inst.operands()) else { return Ok(false) };
+        // A vreg with a class and no type holds a value in the low bits of its handle.
+        let fits = |ty: Llt, size: u32| held_as(ty).size() == size || ty.is_none() && size <= 128;
         let parts = |text, ty: Llt| {
             let units = units(layout, register_name(function.text(text)), held_as(ty).size());
-            (units.iter().map(|unit| unit.bits).sum::<u32>() == held_as(ty).size()).then_some(units)
+            fits(ty, units.iter().map(|unit| unit.bits).sum()).then_some(units)
         };
+        let copied = |lanes: &[Lane<'d, D>], ty: Llt| match ty.is_none() {
+            true => Value::from_fn(Llt::S128, |_| {
+                Value::field(lanes, 0, lanes.len() as u32 * lanes[0].bits.width()).map(|bits| bits.zext(128))
+            }),
+            false => Value::repack(held_as(ty), lanes, 0),
+        };
+        let holds = |reg: VReg, other: VReg| fits(function.ty(reg), held_as(function.ty(other)).size());
         match (*to, whole(to), *from, whole(from)) {
-            (_, Some(to), _, Some(from)) if held_as(function.ty(to)).size() == held_as(function.ty(from)).size() => {
-                let value = self.world.get(from)?.bitcast(held_as(function.ty(to)));
+            (_, Some(to), _, Some(from)) if holds(to, from) || holds(from, to) => {
+                let value = copied(&self.world.get(from)?.lanes, function.ty(to));
                 self.world.set(to, value);
             }
             (_, Some(to), Operand::Phys(text), _) if let Some(units) = parts(text, function.ty(to)) => {
                 let lanes: Vec<Lane<'d, D>> = units.iter().map(|unit| self.world.read(unit).into()).collect();
-                self.world.set(to, Value::repack(held_as(function.ty(to)), &lanes, 0));
+                self.world.set(to, copied(&lanes, function.ty(to)));
             }
             (Operand::Phys(text), _, _, Some(from)) if let Some(units) = parts(text, function.ty(from)) => {
                 let value = self.world.get(from)?;

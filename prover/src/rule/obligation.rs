@@ -90,6 +90,9 @@ impl<'t> Obligation<'t> {
     fn check_lanes(&self, lanes: &[(Lane<'t>, Lane<'t>)], prover: &mut Prover, limit: Duration) -> Finding {
         let (terms, claim) = (self.premise.domain, self.claim(lanes));
         let attempts = attempts(claim, lanes);
+        if attempts.iter().any(|attempt| attempt.known() == Some(1)) {
+            return Finding::Proved;
+        }
         let survives = |goal: &&Term<'t>| !matches!(prover.decide(**goal, Duration::ZERO), Decision::Fails(_));
         let likeliest = attempts.iter().find(survives).copied();
         let any = attempts.into_iter().reduce(|any, next| any | next).unwrap_or(claim);

@@ -83,6 +83,7 @@ pub struct Terms {
     entries: RefCell<Vec<Entry>>,
     ids: RefCell<HashMap<Node, Id>>,
     names: RefCell<HashMap<String, u32>>,
+    float_sources: RefCell<HashMap<Id, Id>>,
     undefined: Cell<Option<Id>>,
     pub mode: FloatMode,
     /// What [`Domain::choose`] makes.
@@ -303,5 +304,16 @@ impl Domain for Terms {
 
     fn mode(&self) -> FloatMode {
         self.mode
+    }
+
+    fn note_float_source(&self, x: Id, source: impl FnOnce() -> Id) {
+        let source = source();
+        if source != x && self.known(x).is_none() {
+            self.float_sources.borrow_mut().entry(x).or_insert(source);
+        }
+    }
+
+    fn float_source(&self, x: Id) -> Id {
+        self.float_sources.borrow().get(&x).copied().unwrap_or(x)
     }
 }
