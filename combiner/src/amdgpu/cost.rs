@@ -15,6 +15,8 @@ use gmir_legalizer::amdgpu::{V2S16, fills_registers};
 const TRIFLE: u16 = 2;
 /// The part of a constant's word that each of its users pays.
 const SHARE: u16 = 25;
+/// More than any other form costs, an illegal one of the input included.
+const NEVER: u16 = 600 * ONE;
 /// What a quarter-rate instruction costs on top.
 const SLOW: u16 = 20;
 
@@ -50,10 +52,9 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         || matches!(op, Op::FMin3 | Op::FMax3 | Op::Clamp);
     let is_indexed = matches!(op, Op::ExtractElt | Op::InsertElt)
         && graph.operands(node).last().is_some_and(|index| graph.constant(*index).is_none());
-    if is_indexed {
-        return Price::Illegal;
-    } else if !is_raised && !graph.is_legal(node) {
-        return Price::Illegal;
+    if is_indexed || !is_raised && !graph.is_legal(node) {
+        // Expanding a rotation would spend the budget on the shifts that it was made from.
+        return if matches!(op, Op::RotL | Op::RotR | Op::FShl | Op::FShr) { Price::of(NEVER) } else { Price::Illegal };
     }
     let has_uniform_operands = has_uniform_operands(graph, node);
     let is_scalar = has_uniform_operands && has_scalar_form(op);
@@ -103,8 +104,8 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
     let operands = graph.operands(node);
     let from = operands.first().map_or(Llt::NONE, |first| graph.ty(*first));
     let constant = |index: usize| graph.constant(operands[index]);
-    // The scalar unit has 64-bit forms of these.
-    let per_word = if is_scalar { ONE } else { words * ONE };
+    // The scalar unit has 64-bit forms of these. On the vector unit separate words win a tie, since users may need one.
+    let per_word = if is_scalar { ONE } else { words * ONE + (words - 1) * SLOW };
     // Users can often read a byte or half of a register in place.
     let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 2 / 5 } else { ONE };
     match op {

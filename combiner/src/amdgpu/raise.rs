@@ -3,7 +3,11 @@
 use super::{NARROW_LOAD, WIDE_ARITHMETIC};
 use crate::rewrite::Log;
 use crate::uses::Uses;
-use gmir_ir::{Function, Inst, Llt, Op, Traits, VReg};
+use gmir_ir::{Function, Inst, Llt, Op, Operand, Traits, VReg};
+use hashbrown::HashMap;
+
+/// How many instructions after a carry the sum that takes it may stand.
+const REACH: usize = 16;
 
 pub(crate) fn prepare(function: &mut Function, log: &mut Log<'_>) -> bool {
     let is_candidate = |inst: &Inst| matches!(inst.op(), Op::UAddO | Op::USubO | Op::MadU64 | Op::MadI64 | Op::Load);
@@ -14,10 +18,12 @@ pub(crate) fn prepare(function: &mut Function, log: &mut Log<'_>) -> bool {
     for block in 0..function.blocks.len() {
         let mut insts = std::mem::take(&mut function.blocks[block].insts);
         let mut out = Vec::with_capacity(insts.len());
+        let mut deferred: HashMap<usize, Vec<Inst>> = HashMap::new();
         for index in 0..insts.len() {
             let (inst, rest) = insts[index..].split_first_mut().expect("the index is in range");
             let procedure = if inst.op() == Op::Load { NARROW_LOAD } else { WIDE_ARITHMETIC };
             let new = match inst.op() {
+                Op::Add => deferred.remove(&index),
                 _ if !is_candidate(inst)
                     || !log.allows(procedure)
                     || !inst.defs().all(|def| is_plain(function, def)) =>
@@ -30,7 +36,12 @@ pub(crate) fn prepare(function: &mut Function, log: &mut Log<'_>) -> bool {
                     let user = user.and_then(|entry| rest.get_mut((entry.user.index as usize).checked_sub(index + 1)?));
                     user.and_then(|user| narrow_load(function, &uses, inst, user))
                 }
-                _ => raise(function, &uses, inst, rest.iter_mut().find(|next| !next.op().is(Traits::META))),
+                _ => raise(function, &uses, inst, rest).or_else(|| {
+                    let (at, raised) = carry_into_sum(function, &uses, inst, rest)?;
+                    // Of two carries that meet in one sum, only the first can replace it.
+                    deferred.try_insert(index + 1 + at, raised).ok()?;
+                    Some(vec![placeholder(inst.def(1))])
+                }),
             };
             match new {
                 Some(new) => {
@@ -55,7 +66,7 @@ fn placeholder(reg: VReg) -> Inst {
     Inst::new(Op::Undef, &[reg], [])
 }
 
-fn raise(function: &mut Function, uses: &Uses, inst: &Inst, next: Option<&mut Inst>) -> Option<Vec<Inst>> {
+fn raise(function: &mut Function, uses: &Uses, inst: &Inst, rest: &mut [Inst]) -> Option<Vec<Inst>> {
     let (result, carry) = (inst.def(0), inst.def(1));
     let (op, with_carry) = match inst.op() {
         Op::UAddO => (Op::Add, Some(Op::UAddE)),
@@ -68,21 +79,53 @@ fn raise(function: &mut Function, uses: &Uses, inst: &Inst, next: Option<&mut In
     } else if uses[carry].count == 0 {
         return Some(vec![Inst::new(op, &[result], inst.operands().iter().copied()), placeholder(carry)]);
     }
+    let next = rest.iter_mut().find(|next| !next.op().is(Traits::META));
     let high = next.filter(|high| Some(high.op()) == with_carry && high.reg(2) == carry && uses[carry].count == 1)?;
     let is_separate = high.uses().all(|reg| reg != result) && high.defs().all(|def| is_plain(function, def));
     if !is_separate || uses[high.def(1)].count > 0 || function.ty(high.def(0)) != Llt::S32 {
         return None;
     }
-    let [x, y, sum] = [(); 3].map(|()| function.new_vreg(Llt::S64));
-    let raised = vec![
-        Inst::new(Op::Merge, &[x], [inst.reg(0).into(), high.reg(0).into()]),
-        Inst::new(Op::Merge, &[y], [inst.reg(1).into(), high.reg(1).into()]),
-        Inst::new(op, &[sum], [x.into(), y.into()]),
-        Inst::new(Op::Unmerge, &[result, high.def(0)], [sum.into()]),
-        placeholder(carry),
-    ];
+    let mut raised =
+        wide_sum(function, op, [[inst.reg(0), high.reg(0)], [inst.reg(1), high.reg(1)]], [result, high.def(0)]);
+    raised.push(placeholder(carry));
     *high = placeholder(high.def(1));
     Some(raised)
+}
+
+/// A sum or difference of two values, each given by its words.
+fn wide_sum(function: &mut Function, op: Op, terms: [[VReg; 2]; 2], results: [VReg; 2]) -> Vec<Inst> {
+    let [x, y, sum] = [(); 3].map(|()| function.new_vreg(Llt::S64));
+    vec![
+        Inst::new(Op::Merge, &[x], terms[0].map(Operand::Reg)),
+        Inst::new(Op::Merge, &[y], terms[1].map(Operand::Reg)),
+        Inst::new(op, &[sum], [x.into(), y.into()]),
+        Inst::new(Op::Unmerge, &results, [sum.into()]),
+    ]
+}
+
+/// Multi-word arithmetic as C spells it: the carry is extended and added to a high word. Gives that sum's place in
+/// `rest`, and what replaces it.
+fn carry_into_sum(function: &mut Function, uses: &Uses, inst: &Inst, rest: &[Inst]) -> Option<(usize, Vec<Inst>)> {
+    let (low, carry) = (inst.def(0), inst.def(1));
+    let code = rest.iter().enumerate().filter(|(_, next)| !next.op().is(Traits::META)).take(REACH);
+    let mut before_use = code.take_while(|(_, next)| next.uses().all(|reg| reg != low));
+    let mut only_user = |reg: VReg, op: Op| {
+        let found = before_use.find(|(_, next)| next.uses().any(|used| used == reg))?;
+        (uses[reg].count == 1 && found.1.op() == op && is_plain(function, found.1.def(0))).then_some(found)
+    };
+    let bit = only_user(carry, Op::ZExt).filter(|_| inst.op() == Op::UAddO)?.1.def(0);
+    let (at, sum) = only_user(bit, Op::Add)?;
+    let high = sum.uses().find(|reg| *reg != bit)?;
+    if [high, low].iter().any(|reg| function.ty(*reg) != Llt::S32) {
+        return None;
+    }
+    // The high word goes with the later term, which in a long multiplication is the low word of its product.
+    let mut terms = [inst.reg(0), inst.reg(1)];
+    terms.sort_by_key(|term| uses[*term].def);
+    let zero = function.new_vreg(Llt::S32);
+    let mut raised = vec![Inst::constant(Op::Constant, zero, 0)];
+    raised.extend(wide_sum(function, Op::Add, [[terms[1], high], [terms[0], zero]], [low, sum.def(0)]));
+    Some((at, raised))
 }
 
 /// A vector that is only taken apart, and of which a run of 32, 64 or 128 bits holds all that is used.
