@@ -23,7 +23,10 @@ pub struct Value {
     pub is_literal: bool,
     /// The skeleton uses it.
     pub is_root: bool,
-    is_defined: bool,
+    /// Its block, once the walk has passed its def.
+    block: Option<u32>,
+    /// Where its facts are, if they were worked out at its def.
+    facts: u32,
 }
 
 /// The values of a function, by vreg.
@@ -35,8 +38,8 @@ struct Builder<'b, 'a> {
     cfg: &'b Cfg,
     uses: &'b Uses,
     values: Values,
-    /// The facts of the vregs that the skeleton defines.
-    leaf_facts: Vec<Facts>,
+    /// The first is a placeholder.
+    derived_facts: Vec<Facts>,
     /// On AMDGPU, the vregs that are the same in every thread.
     uniform: Vec<bool>,
 }
@@ -60,7 +63,7 @@ pub(crate) fn build(
         uses,
         uniform,
         values: vec![Value::default(); count],
-        leaf_facts: vec![Facts::NONE; count],
+        derived_facts: vec![Facts::NONE],
     };
     let mut position = 0;
     for &block in order {
@@ -85,10 +88,7 @@ pub(crate) fn build(
 fn physical(function: &Function, operand: Operand) -> Option<(u8, u8)> {
     let Operand::Phys(text) = operand else { return None };
     let name = function.text(text).strip_prefix('$')?;
-    Some((
-        *name.as_bytes().first()?,
-        name.trim_start_matches(|c: char| c.is_ascii_alphabetic()).parse().unwrap_or(u8::MAX),
-    ))
+    Some((*name.as_bytes().first()?, name.get(1..)?.parse().unwrap_or(u8::MAX)))
 }
 
 fn last_use(entry: &Entry, block: u32) -> u32 {
@@ -100,9 +100,18 @@ fn last_use(entry: &Entry, block: u32) -> u32 {
 impl Builder<'_, '_> {
     #[inline]
     fn instruction(&mut self, inst: &Inst, block: u32) -> Result<(), Error> {
-        let is_available =
-            |reg: &VReg| self.values[reg.index()].is_defined && self.cfg.dominates(self.uses[*reg].def.block, block);
-        if let Some(reg) = inst.uses().find(|reg| !inst.is_phi() && !is_available(reg)) {
+        let op = inst.op();
+        if matches!(op, Op::Constant | Op::FConstant) && inst.literal().is_some() && !self.function.is_referred_to(inst)
+        {
+            // A constant enters the graph only if a value there uses it.
+            let value = &mut self.values[inst.def(0).index()];
+            (value.is_literal, value.block) = (true, Some(block));
+            return Ok(());
+        }
+        let is_available = |reg: &VReg| {
+            self.values[reg.index()].block.is_some_and(|from| from == block || self.cfg.dominates(from, block))
+        };
+        if let Some(reg) = inst.uses().find(|reg| !is_available(reg)).filter(|_| !inst.is_phi()) {
             let name = self.function.vreg_name(reg);
             return Err(Error::new(
                 inst.offset(),
@@ -111,11 +120,15 @@ impl Builder<'_, '_> {
         }
         if !self.pure(inst) {
             inst.uses().for_each(|reg| self.values[reg.index()].is_root = true);
-            for (index, def) in inst.defs().enumerate() {
-                self.leaf_facts[def.index()] = self.skeleton_facts(inst, index, def);
+            // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
+            if !op.is(Traits::LOAD) && inst.uses().next().is_some() {
+                for (index, def) in inst.defs().enumerate() {
+                    self.values[def.index()].facts = self.derived_facts.len() as u32;
+                    self.derived_facts.push(self.skeleton_facts(inst, index, def));
+                }
             }
         }
-        inst.defs().for_each(|def| self.values[def.index()].is_defined = true);
+        inst.defs().for_each(|def| self.values[def.index()].block = Some(block));
         Ok(())
     }
 
@@ -126,14 +139,16 @@ impl Builder<'_, '_> {
         if matches!(op, Op::Copy | Op::Freeze) {
             return self.copy(inst);
         }
+        if !op.is(Traits::PURE) || inst.literal().is_some() || (op == Op::PtrAdd && self.is_plain_address(inst)) {
+            return false;
+        }
         let is_plain = |operand: &Operand| match *operand {
             Operand::Reg(reg) => !function.ty(reg).is_scalable(),
             Operand::Imm(value) => u32::try_from(value).is_ok(),
-            Operand::Literal(_) | Operand::Mask(_) => true,
+            Operand::Mask(_) => true,
             _ => false,
         };
-        if !op.is(Traits::PURE)
-            || op.is(Traits::CONVERGENT)
+        if op.is(Traits::CONVERGENT)
             || op.is_selected()
             || !(Flags::FAST_MATH | Flags::POISON | Flags::LIVENESS).contains(inst.flags())
             || !inst.results().iter().chain(inst.operands()).all(is_plain)
@@ -144,13 +159,6 @@ impl Builder<'_, '_> {
             return false;
         }
         let (def, ty) = (inst.def(0), function.ty(inst.def(0)));
-        // A constant enters the graph only if a value there uses it.
-        if inst.literal().is_some() {
-            self.values[def.index()].is_literal = true;
-            return true;
-        } else if op == Op::PtrAdd && self.is_plain_address(inst) {
-            return false;
-        }
         let operands: SmallVec<[Id; 4]> = inst.uses().map(|reg| self.class(reg)).collect();
         let graph = &mut self.rewriter.graph;
         let node = match (op, inst.operands()) {
@@ -259,6 +267,7 @@ impl Builder<'_, '_> {
             (value.node, value.is_pure) = (Some(constant), true);
             return constant;
         }
+        let facts = self.facts(reg);
         let graph = &mut self.rewriter.graph;
         let register =
             def.operands().first().filter(|_| def.op() == Op::Copy).and_then(|source| physical(self.function, *source));
@@ -268,8 +277,7 @@ impl Builder<'_, '_> {
             is_uniform: self.uniform.get(reg.index()) == Some(&true),
         });
         let node = Node::new(Op::Copy, self.function.ty(reg), &[], &[reg.0, graph.leaves.len() as u32 - 1]);
-        let (leaf, _) =
-            graph.add(node, || self.leaf_facts[reg.index()], Home { block: entry.def.block, position: 0 }, entry.usage);
+        let (leaf, _) = graph.add(node, || facts, Home { block: entry.def.block, position: 0 }, entry.usage);
         graph.entry_mut(leaf).last_use = last_use(entry, entry.def.block);
         self.values[reg.index()].node = Some(leaf);
         leaf
@@ -277,7 +285,7 @@ impl Builder<'_, '_> {
 
     fn facts(&self, reg: VReg) -> Facts {
         match self.values[reg.index()] {
-            Value { is_defined: false, .. } => Facts::NONE,
+            Value { block: None, .. } => Facts::NONE,
             // Each use of it, and of a phi or copy of it, may see other bits.
             Value { node: Some(node), .. } if self.rewriter.graph.is_undef(self.rewriter.graph.resolve(node)) => {
                 Facts::NONE
@@ -286,7 +294,11 @@ impl Builder<'_, '_> {
             Value { node: None, is_literal: true, .. } => {
                 Facts::exactly(self.uses.def(self.function, reg).literal().unwrap_or(0), self.function.ty(reg).bits())
             }
-            Value { node: None, .. } => self.leaf_facts[reg.index()],
+            Value { facts: 0, .. } => {
+                let def = self.uses.def(self.function, reg);
+                self.skeleton_facts(def, usize::from(def.defs().next() != Some(reg)), reg)
+            }
+            Value { facts, .. } => self.derived_facts[facts as usize],
         }
     }
 

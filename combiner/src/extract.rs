@@ -351,6 +351,14 @@ impl<'g> Extractor<'g> {
         }
     }
 
+    /// Whether more than one form of the class is selectable. Otherwise a rough cost finds the one that is.
+    fn has_rivals(&self, class: Id) -> bool {
+        self.choices(class)
+            .filter(|choice| !matches!(choice, Choice::Node(node) if !self.graph.price(*node).is_selectable()))
+            .nth(1)
+            .is_some()
+    }
+
     fn is_open(&self, class: Id) -> bool {
         self.graph.has_alternatives(class)
             && self.is_live(class)
@@ -390,7 +398,8 @@ impl<'g> Extractor<'g> {
             }
             self.begin_trial(class);
             self.is_hopeful = true;
-            let (current, mut best) = (self.choice(class), self.cheapest(class, self.graph.ty(class).is_vector()));
+            let (current, mut best) =
+                (self.choice(class), self.cheapest(class, self.graph.ty(class).is_vector() && self.has_rivals(class)));
             self.is_hopeful = false;
             if best.0 != current {
                 match self.exact_cost(class, best.0) {

@@ -13,6 +13,7 @@ use gmir_ir::semantics::{Concrete, Term};
 use gmir_ir::{Flags, Llt, Op, Traits};
 use gmir_legalizer::Target;
 use smallvec::SmallVec;
+use std::sync::OnceLock;
 
 /// The most steps that one rule may take on one node.
 const FUEL: u32 = 2000;
@@ -36,7 +37,8 @@ struct Table {
 
 #[derive(Debug)]
 pub(crate) struct Matcher {
-    tables: Vec<Vec<Table>>,
+    /// By opcode: its rules, and their tables once a node with that opcode has turned up.
+    tables: Vec<(Vec<Reason>, OnceLock<Vec<Table>>)>,
 }
 
 /// What a rule's left side has bound.
@@ -106,24 +108,34 @@ impl Table {
 
 impl Matcher {
     pub fn new(book: &Book, target: &Target, effort: Effort) -> Matcher {
-        let mut tables: Vec<Vec<Table>> = std::iter::repeat_with(Vec::new).take(Op::COUNT).collect();
-        let mut rules: Vec<(Reason, &Rule)> = (0..).zip(&book.rules).collect();
-        rules.retain(|(_, rule)| {
-            (rule.stage != Stage::Saturate || effort == Effort::Saturate)
-                && rule.is_for(|name| target.has(name))
-                && book.is_enabled(&rule.name, &rule.group)
-        });
-        rules.sort_by_key(|(_, rule)| !simplifies(rule));
-        for (number, rule) in rules {
-            let Some((root, program)) = rule.lhs.node().zip(Program::new(number, rule)) else { continue };
-            let tables = &mut tables[root.op.index()];
-            if tables.last().is_none_or(|table| table.programs.len() == 64) {
-                tables.reserve_exact(1);
-                tables.push(Table::EMPTY);
+        let mut tables: Vec<(Vec<Reason>, OnceLock<Vec<Table>>)> =
+            std::iter::repeat_with(Default::default).take(Op::COUNT).collect();
+        for (number, rule) in (0..).zip(&book.rules) {
+            let is_due = rule.stage != Stage::Saturate || effort == Effort::Saturate;
+            if is_due && rule.is_for(|name| target.has(name)) && book.is_enabled(&rule.name, &rule.group) {
+                tables[rule.root().index()].0.push(number);
             }
-            tables.last_mut().into_iter().zip([program]).for_each(|(table, program)| table.add(rule, root, program));
         }
         Matcher { tables }
+    }
+
+    #[cold]
+    fn compile(book: &Book, rules: &[Reason]) -> Vec<Table> {
+        let mut rules: Vec<(Reason, &Rule)> =
+            rules.iter().map(|number| (*number, &book.rules[*number as usize])).collect();
+        rules.sort_by_key(|(_, rule)| !simplifies(rule));
+        let table = |rules: &[(Reason, &Rule)]| {
+            let mut table = Table::EMPTY;
+            for (number, rule) in rules {
+                rule.lhs
+                    .node()
+                    .zip(Program::new(*number, rule))
+                    .into_iter()
+                    .for_each(|(root, program)| table.add(rule, root, program));
+            }
+            table
+        };
+        rules.chunks(64).map(table).collect()
     }
 
     /// Appends the matches of a node whose guards hold. If the node `is_new`, a simplification ends the search.
@@ -142,7 +154,8 @@ impl Matcher {
         let summary = |index: usize| operands.get(index).map(|operand| graph.class(*operand).ops);
         let (Some(first), second, third) = (summary(0), summary(1), summary(2)) else { return };
         let commutes = node.op.is(Traits::COMM) && node.arg(0) != node.arg(1);
-        for table in &self.tables[node.op.index()] {
+        let (rules, tables) = &self.tables[node.op.index()];
+        for table in tables.get_or_init(|| Matcher::compile(book, rules)) {
             let mut allowed = table.by_shape[usize::from(node.ty.is_vector())]
                 & third.map_or(u64::MAX, |third| table.fitting(2, third));
             allowed &= if graph.price(root).is_selectable() { !table.expansions } else { u64::MAX };

@@ -31,6 +31,8 @@ struct Placer<'p> {
     offset: usize,
     out: Vec<Inst>,
     has_changed: bool,
+    /// There are comments, debug instructions, or phis after other instructions.
+    has_strays: bool,
 }
 
 /// Rewrites the function, and says whether it changed. Constants that nothing uses are left for dead-code removal.
@@ -59,6 +61,7 @@ pub(crate) fn place(
         offset: 0,
         out: Vec::new(),
         has_changed: false,
+        has_strays: false,
     };
     for &block in order {
         let mut insts = std::mem::take(&mut placer.function.blocks[block as usize].insts);
@@ -70,13 +73,15 @@ pub(crate) fn place(
         }
         placer.function.blocks[block as usize].insts = std::mem::replace(&mut placer.out, insts);
     }
-    let Placer { function, renamed, mut has_changed, .. } = placer;
+    let Placer { function, renamed, mut has_changed, has_strays, .. } = placer;
     let mut has_debug_uses = false;
     for (index, block) in (0..).zip(&mut function.blocks) {
-        let is_late = |inst: &&mut Inst| inst.is_phi() || inst.op().is(Traits::META) || !cfg.is_reachable(index);
-        for inst in block.insts.iter_mut().filter(is_late) {
+        // Phis come first in their block, and most functions have nothing else to rename late.
+        let is_reachable = cfg.is_reachable(index);
+        let candidates = block.insts.iter_mut().take_while(|inst| inst.is_phi() || has_strays || !is_reachable);
+        for inst in candidates.filter(|inst| inst.is_phi() || inst.op().is(Traits::META) || !is_reachable) {
             has_debug_uses |= inst.op().is(Traits::META);
-            has_changed |= inst.map_uses(|reg| renamed[reg.index()].unwrap_or(reg));
+            has_changed |= inst.map_uses(|reg| renamed.get(reg.index()).copied().flatten().unwrap_or(reg));
         }
     }
     if has_debug_uses {
@@ -92,6 +97,8 @@ impl Placer<'_> {
         let Some(def) = first.filter(|def| self.values[def.index()].is_pure) else {
             if !inst.is_phi() && !inst.op().is(Traits::META) {
                 self.has_changed |= inst.map_uses(|reg| self.renamed[reg.index()].unwrap_or(reg));
+            } else {
+                self.has_strays |= !inst.is_phi() || self.out.last().is_some_and(|last| !last.is_phi());
             }
             self.out.push(inst);
             return Ok(());

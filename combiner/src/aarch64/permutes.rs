@@ -43,7 +43,7 @@ pub fn lane_start(bytes: &[u8]) -> Option<u8> {
     let start = if code == ZERO {
         ZERO
     } else {
-        code.checked_sub(at as u8).filter(|start| *start as usize % bytes.len() == 0)?
+        code.checked_sub(at as u8).filter(|start| *start as usize & (bytes.len() - 1) == 0)?
     };
     let step = u8::from(code != ZERO);
     (0..).zip(bytes).all(|(offset, code)| *code == ANY || *code == start + offset * step).then_some(start)

@@ -195,18 +195,19 @@ impl Problem {
         if best.budget >= least {
             self.insert(map, inputs, reach, &mut best);
         }
-        if reach.strategies > 0 && best.budget >= least.max(2 * STEP) {
-            self.strategies(
-                map,
-                inputs,
-                Reach { permutes: reach.permutes.min(2), strategies: reach.strategies - 1, ..inner },
-                &mut best,
-            );
+        // The short plans come first: each that is found leaves the long strategies less to try.
+        if reach.permutes >= 2 && best.budget >= least.max(2 * STEP) {
+            self.permute(map, Reach { permutes: 2, strategies: 0, ..inner }, &mut best);
         }
-        for permutes in 2..=reach.permutes {
-            if best.budget >= least.max(permutes * STEP) {
-                self.permute(map, Reach { permutes, strategies: 0, ..inner }, &mut best);
-            }
+        if reach.permutes >= 2 && best.budget >= least.max(2 * STEP) {
+            self.insert_into_one_step(map, inputs, reach, &mut best);
+        }
+        if reach.strategies > 0 && best.budget >= least.max(2 * STEP) {
+            let reach = Reach { permutes: reach.permutes.min(2), strategies: reach.strategies - 1, ..inner };
+            self.strategies(map, inputs, reach, &mut best);
+        }
+        if reach.permutes >= 3 && best.budget >= least.max(3 * STEP) {
+            self.permute(map, Reach { strategies: 0, ..inner }, &mut best);
         }
         best.plan
     }
@@ -216,8 +217,8 @@ impl Problem {
         let table = &*PERMUTES;
         let is_last_level = reach.permutes <= 1 || best.budget < 2 * STEP;
         let has_zeros = map.contains(&ZERO);
-        let mut candidates =
-            table.keeping[granule(map).ilog2() as usize] & if has_zeros { u128::MAX } else { !table.zeroing };
+        let mut candidates = table.keeping[if is_last_level { 0 } else { granule(map).ilog2() as usize }];
+        candidates &= if has_zeros { u128::MAX } else { !table.zeroing };
         for (index, &code) in map.iter().enumerate().filter(|(_, code)| **code != ANY) {
             candidates &= match code {
                 ZERO if is_last_level => table.clearing[index],
@@ -289,22 +290,21 @@ impl Problem {
         }
     }
 
-    /// The inserts that turn `base` into `map` within `width` bytes from `at`, widest first, and their cost.
-    fn patch(&self, map: &Map, base: &Map, at: u8, width: u8, patches: &mut Patches) -> u32 {
-        let range = at as usize..(at + width) as usize;
-        if range.clone().all(|index| map[index] == ANY || map[index] == base[index]) {
+    /// The inserts that put right the `wrong` bytes among `width` bytes from `at`, widest first, and their cost.
+    fn patch(&self, map: &Map, wrong: u16, at: u8, width: u8, patches: &mut Patches) -> u32 {
+        let (range, half) = (at as usize..(at + width) as usize, width / 2);
+        if u32::from(wrong >> at) & ((1 << width) - 1) == 0 {
             return 0;
         }
-        let Some(from) = lane_start(&map[range.clone()]).filter(|_| width <= 8) else {
-            return self.patch(map, base, at, width / 2, patches)
-                + self.patch(map, base, at + width / 2, width / 2, patches);
-        };
         // A narrower lane will do if the rest is unspecified; it may be all that a scalar has.
-        let is_open = |half: u8| map[(at + half) as usize..][..width as usize / 2].iter().all(|code| *code == ANY);
-        if width > 1 && (is_open(0) || is_open(width / 2)) {
-            return self.patch(map, base, at, width / 2, patches)
-                + self.patch(map, base, at + width / 2, width / 2, patches);
-        }
+        let is_open = |start: u8| half > 0 && map[start as usize..][..half as usize].iter().all(|code| *code == ANY);
+        let Some(from) = (width <= 8)
+            .then(|| lane_start(&map[range.clone()]))
+            .flatten()
+            .filter(|_| !is_open(at) && !is_open(at + half))
+        else {
+            return self.patch(map, wrong, at, half, patches) + self.patch(map, wrong, at + half, half, patches);
+        };
         patches.push(Patch { width, at, from });
         STEP + match source_of(from) {
             CONSTANTS => {
@@ -328,11 +328,13 @@ impl Problem {
         best: &mut Best,
         base: impl FnOnce() -> Plan,
     ) {
-        if cost + STEP > best.budget {
+        // Each source of a byte that is still wrong takes at least one insert.
+        let wrong: Map = std::array::from_fn(|index| if map[index] == contents[index] { ANY } else { map[index] });
+        if cost + STEP * inputs_of(&wrong).count_ones().max(1) > best.budget {
             return;
         }
         let mut patches = Patches::new();
-        let cost = cost + self.patch(map, contents, 0, 16, &mut patches);
+        let cost = cost + self.patch(map, bytes_where(&wrong, |code| code != ANY), 0, 16, &mut patches);
         let reads_overwritten = |patches: &Patches| {
             patches.iter().enumerate().any(|(index, late)| {
                 let overlaps =
@@ -371,9 +373,11 @@ impl Problem {
         {
             self.insert_into(map, (cost, &constants, None), reach.is_last, best, || plan);
         }
-        if best.budget < 2 * STEP || reach.permutes < 2 {
-            return;
-        }
+    }
+
+    /// Inserts into a repeated lane, or into one permute of the inputs.
+    fn insert_into_one_step(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
+        let inputs = || set_bits(inputs.into()).map(|input| input as u8);
         let least = granule(map);
         let clears_high = map[8..].contains(&ZERO);
         for (width, size) in
@@ -434,7 +438,12 @@ impl Problem {
                 best.offer(own + cost, || Plan::And(Box::new(plan), mask));
             }
         }
-        for input in set_bits(inputs.into()).take(if inputs.count_ones() == 2 && zeros == 0 { 1 } else { 3 }) {
+        let blends = match inputs.count_ones() {
+            2 if zeros == 0 => 1,
+            count @ ..=3 => count as usize,
+            _ => 0,
+        };
+        for input in set_bits(inputs.into()).take(blends) {
             let part = bytes_where(map, |code| source_of(code) == input as u8);
             let (cost, mask) = self.mask(part, specified & !part);
             if part != specified & !zeros
