@@ -205,6 +205,8 @@ impl Rewriter<'_> {
 pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> bool {
     let node = *rewriter.graph.node(id);
     match node.op {
+        // A planner has its reasons for reading a lane where it does.
+        Op::ExtractElt if rewriter.is_planning => {}
         Op::ExtractElt | Op::Piece => part(rewriter, id, &node, is_new),
         Op::Trunc if !node.ty.is_vector() && matches!(rewriter.graph.node(node.arg(0)).op, Op::Merge | Op::Bitcast) => {
             part(rewriter, id, &node, is_new)
