@@ -17,6 +17,9 @@ const TRIFLE: u16 = 2;
 const SHARE: u16 = 25;
 /// More than any other form costs, an illegal one of the input included.
 const NEVER: u16 = 600 * ONE;
+/// What an operation on two words pays for not being two operations. The vector unit splits it anyway, and a user that
+/// needs one word would have that computed a second time.
+const WHOLE: u16 = 2 * ONE;
 /// What a quarter-rate instruction costs on top.
 const SLOW: u16 = 20;
 
@@ -104,8 +107,8 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
     let operands = graph.operands(node);
     let from = operands.first().map_or(Llt::NONE, |first| graph.ty(*first));
     let constant = |index: usize| graph.constant(operands[index]);
-    // The scalar unit has 64-bit forms of these. On the vector unit separate words win a tie, since users may need one.
-    let per_word = if is_scalar { ONE } else { words * ONE + (words - 1) * SLOW };
+    // The scalar unit has 64-bit forms of these.
+    let per_word = if is_scalar { ONE } else { words * ONE };
     // Users can often read a byte or half of a register in place.
     let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 2 / 5 } else { ONE };
     match op {
@@ -153,8 +156,8 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         Op::FNeg | Op::FAbs if usage.is_only(Usage::FLOAT) && !(op == Op::FAbs && ty == V2S16) => 2 * TRIFLE,
         Op::FNeg | Op::FAbs => ONE + TRIFLE,
         Op::And if ty == Llt::S32 => selects_part(matches!(constant(1), Some(0xff | 0xffff))),
-        Op::And | Op::Or | Op::Xor | Op::BitReverse => per_word,
-        Op::Select => per_word,
+        Op::And | Op::Or | Op::Xor | Op::Select if ty == Llt::S64 && !is_scalar => 2 * ONE + WHOLE,
+        Op::And | Op::Or | Op::Xor | Op::Select | Op::BitReverse => per_word,
         Op::Add | Op::Sub | Op::LShr if ty == Llt::S16 => ONE - 3 * TRIFLE,
         Op::Add | Op::Sub => words * ONE,
         Op::PtrAdd if usage.is_only(Usage::ADDRESS) && constant(1).is_some_and(|offset| offset < 2048) => {
