@@ -1,7 +1,7 @@
 //! Checks a body that has been read against the opcode table, and repairs what llc prints but cannot read back.
 
 use crate::opcode::{Kind, Types};
-use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits, VReg};
+use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits};
 use hashbrown::{HashMap, HashSet};
 use std::cell::RefCell;
 
