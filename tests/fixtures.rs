@@ -15,9 +15,10 @@ fn resume(path: &Path) -> Result<(), Failed> {
     let text = std::fs::read_to_string(path)?;
     let command = text.lines().find_map(|line| line.strip_prefix("# RUN: gmir combine")).unwrap_or("");
     let target: Vec<&str> = command.split_whitespace().filter(|word| word.starts_with("-m")).collect();
-    let target = target.join(" ");
+    // llc's selector refuses every function under strict alignment.
+    let (target, llc_target) = (target.join(" "), target.join(" ").replace("+strict-align", "-strict-align"));
     for llvm in ["22", "19"] {
-        let llc = format!("{} {target} -verify-machineinstrs -x mir -o -", LLC.replace("22", llvm));
+        let llc = format!("{} {llc_target} -verify-machineinstrs -x mir -o -", LLC.replace("22", llvm));
         let output = passed(run(&format!("gmir combine {target} --llvm {llvm}"), &text))?;
         let ran = run(&format!("{llc} -start-before=regbankselect"), &output);
         // Some inputs are legal for LLVM 22 only.

@@ -63,7 +63,9 @@ fn fixtures_compute_what_their_inputs_do() {
     };
     let ours = resume(&run("gmir combine -mtriple=aarch64", &module("ours")).ok(), "-mtriple=aarch64");
     let theirs = |prefix: &str, variant: usize| {
-        let llc = format!("{LLC} -mtriple=aarch64 -start-before=legalizer -x mir -o -");
+        // LLVM's own combiner stays out of it: it turns a byte store with a write-back into a word store.
+        let plain = "-aarch64postlegalizercombiner-disable-rule=*";
+        let llc = format!("{LLC} {plain} -mtriple=aarch64 -start-before=legalizer -x mir -o -");
         run(&llc, &defined(&module(prefix), variant)).ok()
     };
     assert_eq!(wrong_ones([ours, theirs("first", 0), theirs("second", 1)], &cases), [""; 0]);
@@ -89,8 +91,12 @@ fn wrong_kernels(generate: fn(&mut Dice) -> Kernel, llvm: u8, damage: fn(String)
     let finish =
         |mir: &str| run(&format!("{lenient} -verify-machineinstrs -start-before=regbankselect -x mir -o -"), mir);
     let (ours, again) = (finish(&damage(once)), finish(&twice).ok());
-    let [first, second] = [&ours.stdout, &again].map(|assembly| code(assembly).len());
-    assert!(second <= first, "combining again made {second} instructions of {first}\n{}", ours.stderr);
+    let sizes = |assembly: &str| assembly.split("End function").map(|text| code(text).len()).collect::<Vec<_>>();
+    let (first, second) = (sizes(&ours.stdout), sizes(&again));
+    let longer: Vec<&str> =
+        (0..kernels.len()).filter(|at| second[*at] > first[*at]).map(|at| &*kernels[at].body).collect();
+    let [first, second] = [first, second].map(|sizes| sizes.iter().sum::<usize>());
+    assert!(second <= first, "combining again made {second} of {first}:\n{}\n{}", longer.join("\n\n"), ours.stderr);
     let fallbacks = |log: &str| log.matches("used fallback path").count();
     assert!(fallbacks(&ours.stderr) <= before.stdout.matches("failedISel:      true").count(), "{}", ours.stderr);
 
