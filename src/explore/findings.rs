@@ -10,6 +10,7 @@ use crate::source::{Source, TargetArgs};
 use gmir_combiner::Combiner;
 use gmir_combiner::explore::Detail;
 use gmir_legalizer::Target;
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -171,13 +172,13 @@ pub fn write_tests(
             Vec::new()
         });
         for (rank, finding) in ranks.into_iter().zip(findings).filter_map(|(rank, finding)| Some((rank, finding?))) {
-            if !written.contains_key(&finding.kind()) {
+            if let Entry::Vacant(entry) = written.entry(finding.kind()) {
                 let name = unused_name(&functions[rank].name, &mut names);
                 let path = folder.join(format!("{name}.mir"));
                 std::fs::create_dir_all(folder)
                     .map_err(|error| Failure::usage(format!("cannot create {}: {error}", folder.display())))?;
                 files::write(&path, [judge.test(&name, &finding)])?;
-                written.insert(finding.kind(), path);
+                entry.insert(path);
             }
             tests.insert((rank, written[&finding.kind()].clone()));
         }
