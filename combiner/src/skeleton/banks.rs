@@ -157,7 +157,8 @@ impl Banks {
             let Votes([general, float]) = webs[leader(&mut leaders, number)];
             if general > 0 && float > 0 {
                 let bank = if general >= float { Bank::General } else { Bank::Float };
-                let (old, after) = (editor.inst(*phi).def(0), editor.after_def(editor.inst(*phi).def(0)));
+                let old = editor.inst(*phi).def(0);
+                let after = editor.after_def(old);
                 let pinned = editor.new_vreg_in(bank.name(), editor.ty(old));
                 phi.of_mut(editor.function).set_def(0, pinned);
                 editor.insert(after, Inst::new(Op::Copy, &[old], [pinned.into()]));

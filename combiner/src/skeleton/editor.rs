@@ -6,8 +6,9 @@
 use crate::uses::{Entry, Place, Uses};
 use gmir_ir::{Access, Cfg, Function, Inst, Llt, Op, Operand, Traits, VReg};
 use gmir_legalizer::Target;
+use hashbrown::HashMap;
 
-/// The furthest that a combine looks along a block, and through a chain of copies or additions.
+/// The furthest that a combine looks along a block or up the dominator tree, and through a chain of copies or additions.
 pub(super) const MAX_DISTANCE: usize = 96;
 pub(super) const MAX_CHAIN: usize = 6;
 
@@ -18,6 +19,8 @@ pub(super) struct Editor<'e> {
     pub target: &'e Target,
     additions: Vec<(Place, Inst)>,
     first_new: usize,
+    /// Where the phis of a block end.
+    heads: HashMap<u32, u32>,
     /// Vregs that no longer hold what debug information says that they hold.
     pub changed_values: Vec<VReg>,
 }
@@ -48,6 +51,7 @@ impl<'e> Editor<'e> {
             cfg,
             target,
             additions: Vec::new(),
+            heads: HashMap::new(),
             changed_values: Vec::new(),
         }
     }
@@ -97,7 +101,7 @@ impl<'e> Editor<'e> {
     #[inline]
     pub fn only_user(&self, reg: VReg) -> Option<&Inst> {
         let user = (self.is_plain(reg) && self.uses[reg].count == 1).then(|| self.inst(self.uses[reg].user))?;
-        user.uses().any(|used| used == reg).then_some(user)
+        user.uses().take(MAX_DISTANCE).any(|used| used == reg).then_some(user)
     }
 
     /// The vreg that a chain of copies starts from.
@@ -150,10 +154,14 @@ impl<'e> Editor<'e> {
     }
 
     /// The first place at which `reg` can be used.
-    pub fn after_def(&self, reg: VReg) -> Place {
+    pub fn after_def(&mut self, reg: VReg) -> Place {
         let Place { block, index } = self.uses[reg].def;
-        let rest = &self.function.blocks[block as usize].insts[index as usize + 1..];
-        Place { block, index: index + 1 + rest.iter().take_while(|inst| inst.is_phi()).count() as u32 }
+        let insts = &self.function.blocks[block as usize].insts;
+        if !insts[index as usize].is_phi() {
+            return Place { block, index: index + 1 };
+        }
+        let head = || insts.iter().take_while(|inst| inst.is_phi() || inst.op().is(Traits::META)).count() as u32;
+        Place { block, index: *self.heads.entry(block).or_insert_with(head) }
     }
 
     /// The place of a block's first terminator, or else its end.
@@ -165,14 +173,12 @@ impl<'e> Editor<'e> {
         Place { block, index: first.map_or(insts.len(), |(index, _)| index) as u32 }
     }
 
-    /// The last place that dominates all these, if they are reachable.
+    /// The last place that dominates all these, if they are reachable and it is near.
     pub fn above(&self, mut places: impl Iterator<Item = Place>) -> Option<Place> {
         let first = places.next().filter(|first| self.cfg.is_reachable(first.block))?;
         places.try_fold(first, |top, place| {
-            let mut block = Some(top.block).filter(|_| self.cfg.is_reachable(place.block))?;
-            while !self.cfg.dominates(block, place.block) {
-                block = self.cfg.idom[block as usize];
-            }
+            let dominators = std::iter::successors(Some(top.block), |block| Some(self.cfg.idom[*block as usize]));
+            let block = dominators.take(MAX_DISTANCE).find(|block| self.cfg.dominates(*block, place.block))?;
             [top, place].into_iter().filter(|it| it.block == block).chain([self.end_of(block)]).min()
         })
     }
@@ -250,6 +256,11 @@ impl<'e> Editor<'e> {
         self.uses[old].count -= 1;
         self.uses[reg].count += 1;
         place.of_mut(self.function).set_operand(index, reg.into());
+    }
+
+    /// Changes the address of a load or store that is not indexed.
+    pub fn set_pointer(&mut self, place: Place, pointer: VReg) {
+        self.set_use(place, usize::from(self.inst(place).op() == Op::Store), pointer);
     }
 
     /// Puts the new instructions in. If there are any, it says so, and the table of uses is out of date.

@@ -3,8 +3,8 @@
 //! An access to `p`, where `p + c` is needed in a register, does that addition itself; so does an access to `p + c`.
 //! The instruction overwrites `p`, so it pays only where `p` is dead after it.
 
-use super::editor::{Editor, pointer_index};
-use crate::uses::{Place, Usage};
+use super::editor::{Editor, MAX_DISTANCE, pointer_index};
+use crate::uses::{Place, Usage, access_bits};
 use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
 
 /// An access, and the addition that it can absorb.
@@ -13,13 +13,22 @@ struct Candidate {
     addition: Place,
     offset: i64,
     is_pre: bool,
+    /// Later accesses near the old pointer, each with its offset from the new one.
+    followers: Vec<(Place, i64)>,
+}
+
+/// An access, by the pointer that it keeps alive.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Near {
+    base: VReg,
+    place: Place,
+    offset: i64,
 }
 
 /// What one sweep over a function learns.
 #[derive(Default)]
 pub(super) struct Indexer {
-    /// Each access after its pointer.
-    accesses: Vec<(VReg, Place)>,
+    accesses: Vec<Near>,
     /// The additions whose sum is needed in a register.
     additions: Vec<Place>,
 }
@@ -29,45 +38,79 @@ impl Indexer {
     pub fn note(&mut self, editor: &Editor<'_>, place: Place) {
         let inst = editor.inst(place);
         match pointer_index(inst.op()) {
-            Some(index) => self.accesses.push((inst.reg(index), place)),
+            Some(index) => {
+                let pointer = inst.reg(index);
+                let sum = editor.private_def(pointer).filter(|def| def.op() == Op::PtrAdd);
+                let near = sum.and_then(|sum| Some((sum.reg(0), editor.constant(sum.reg(1)).filter(|it| fits(*it))?)));
+                let (base, offset) = near.filter(|(_, offset)| *offset != 0).unwrap_or((pointer, 0));
+                self.accesses.push(Near { base, place, offset });
+            }
             None if Usage::ADDRESS.contains(editor.uses[inst.def(0)].usage) => {}
             None => self.additions.push(place),
         }
     }
 
     /// Says how many accesses it changed.
-    pub fn run(self, editor: &mut Editor<'_>) -> usize {
+    pub fn run(mut self, editor: &mut Editor<'_>) -> usize {
         if self.additions.is_empty() {
             return 0;
         }
-        let mut first = vec![None; editor.function.vregs.len()];
-        self.accesses.iter().rev().for_each(|(pointer, place)| first[pointer.index()] = Some(*place));
-        let found: Vec<Candidate> = self.additions.iter().filter_map(|at| candidate(editor, &first, *at)).collect();
+        self.accesses.sort_unstable();
+        let found: Vec<Candidate> = self.additions.iter().filter_map(|at| self.candidate(editor, *at)).collect();
         found.iter().filter_map(|candidate| index(editor, candidate)).count()
+    }
+
+    /// The accesses at `base`, or at a constant offset from it that nothing else needs.
+    fn near(&self, base: VReg) -> &[Near] {
+        let rest = &self.accesses[self.accesses.partition_point(|near| near.base < base)..];
+        &rest[..rest.partition_point(|near| near.base == base)]
+    }
+
+    fn candidate(&self, editor: &Editor<'_>, addition: Place) -> Option<Candidate> {
+        let (sum, cfg) = (editor.inst(addition), editor.cfg);
+        let (base, next) = (sum.reg(0), sum.def(0));
+        let offset = editor.constant(sum.reg(1)).filter(|offset| fits(*offset))?;
+        let loop_of = |place: Place| cfg.loop_header[place.block as usize];
+        if matches!(editor.def(base)?.op(), Op::FrameIndex | Op::AddLow)
+            || loop_of(editor.uses[base].def) != loop_of(addition)
+        {
+            return None;
+        }
+        let is_pre = editor.uses[base].count == 1;
+        let near = self.near(if is_pre { next } else { base });
+        let access = near.iter().take(MAX_DISTANCE).find(|near| near.offset == 0)?.place;
+        let mut followers = Vec::new();
+        if !is_pre {
+            // Neighbours of four bytes and more may pair up, and llc then gives the pair the addition.
+            let is_unpaired = |near: &Near| {
+                let bits = access_bits(editor.function, editor.inst(near.place));
+                near.place.block == addition.block && bits.is_some_and(|bits| bits < 32)
+            };
+            if editor.uses[base].count as usize != near.len() + 1 || near.len() > 1 && !near.iter().all(is_unpaired) {
+                return None;
+            }
+            followers
+                .extend(near.iter().filter(|near| near.place > access).map(|near| (near.place, near.offset - offset)));
+        }
+        let is_in_time = match access.block == addition.block {
+            true => {
+                access < addition || editor.between(addition, access)?.all(|inst| inst.uses().all(|reg| reg != next))
+            }
+            false => !is_pre && cfg.dominates(access.block, addition.block) && loop_of(access) == loop_of(addition),
+        };
+        (is_in_time && followers.iter().all(|(_, offset)| fits(*offset))).then_some(Candidate {
+            access,
+            addition,
+            offset,
+            is_pre,
+            followers,
+        })
     }
 }
 
-/// `first` has the first access through each pointer.
-fn candidate(editor: &Editor<'_>, first: &[Option<Place>], addition: Place) -> Option<Candidate> {
-    let (sum, cfg) = (editor.inst(addition), editor.cfg);
-    let (base, next) = (sum.reg(0), sum.def(0));
-    let offset = editor.constant(sum.reg(1)).filter(|offset| (-256..256).contains(offset))?;
-    let loop_of = |place: Place| cfg.loop_header[place.block as usize];
-    if matches!(editor.def(base)?.op(), Op::FrameIndex | Op::AddLow)
-        || loop_of(editor.uses[base].def) != loop_of(addition)
-    {
-        return None;
-    }
-    let (access, is_pre) = match editor.uses[base].count {
-        1 => (first[next.index()]?, true),
-        2 => (first[base.index()]?, false),
-        _ => return None,
-    };
-    let is_in_time = match access.block == addition.block {
-        true => access < addition || editor.between(addition, access)?.all(|inst| inst.uses().all(|reg| reg != next)),
-        false => !is_pre && cfg.dominates(access.block, addition.block) && loop_of(access) == loop_of(addition),
-    };
-    is_in_time.then_some(Candidate { access, addition, offset, is_pre })
+/// Any access, indexed or not, takes this offset.
+fn fits(offset: i64) -> bool {
+    (-256..256).contains(&offset)
 }
 
 /// Rewrites the access, if llc can select it indexed.
@@ -109,6 +152,10 @@ fn index(editor: &mut Editor<'_>, candidate: &Candidate) -> Option<()> {
         Op::IndexedStore => Inst::new(op, &[next], [value.into()].into_iter().chain(address)),
         _ => Inst::new(op, &[value, next], address),
     };
+    for &(follower, offset) in &candidate.followers {
+        let pointer = editor.build_with(follower, Op::PtrAdd, editor.ty(next), next, offset);
+        editor.set_pointer(follower, pointer);
+    }
     editor.remove(candidate.addition);
     editor.replace(place, indexed.with_memory(memory));
     Some(())

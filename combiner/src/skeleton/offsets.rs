@@ -50,7 +50,7 @@ pub(super) fn share(editor: &mut Editor<'_>, mut accesses: Vec<Far>) -> usize {
         let near = editor.build_with(place, Op::PtrAdd, ty, base, page);
         for far in group {
             let pointer = editor.build_with(far.place, Op::PtrAdd, ty, near, far.offset - page);
-            editor.set_use(far.place, usize::from(editor.inst(far.place).op() == Op::Store), pointer);
+            editor.set_pointer(far.place, pointer);
         }
         count += 1;
     }
@@ -70,6 +70,6 @@ pub(super) fn keep_sum(editor: &mut Editor<'_>, place: Place) -> Option<()> {
         return None;
     }
     let frozen = editor.build(place, Op::Freeze, editor.ty(pointer), &[pointer]);
-    editor.set_use(place, index, frozen);
+    editor.set_pointer(place, frozen);
     Some(())
 }
