@@ -8,7 +8,7 @@
 use crate::Target;
 use crate::table::{Action, Query, Verdict};
 use gmir_ir::opcode::Types;
-use gmir_ir::{Cfg, Error, Function, Inst, Llt, Module, Op, Operand, Origin, Traits, VReg};
+use gmir_ir::{Cfg, Error, Function, Inst, Llt, Module, Op, Operand, Origin, Spelling, Traits, VReg};
 use hashbrown::HashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -182,6 +182,10 @@ impl Legalizer<'_> {
         let is_huge = |ty: Llt| ty.lanes() > MAX_LANES || ty.size() > Llt::MAX_BITS;
         if inst.defs().any(|def| is_huge(self.ty(def))) {
             self.refuse::<()>(format!("a value may have at most {MAX_LANES} lanes and {} bits", Llt::MAX_BITS));
+        }
+        let is_bfloat = |reg: VReg| self.function.vregs[reg.index()].spelling == Spelling::BFloat;
+        if op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT) && inst.defs().chain(inst.uses()).any(is_bfloat) {
+            self.refuse::<()>("the tables know only one float of 16 bits, which is not bf16");
         }
         work(self, inst);
         self.failure.take().map_or(Ok(()), |reason| {

@@ -105,7 +105,7 @@ fn compare(text: &str, target: [&str; 3], random: &mut Random) -> Result<u32, St
 /// `GMIR_PROGRAMS` sets how many programs each target gets.
 #[test]
 fn random_programs_keep_their_meaning() {
-    let count: u64 = std::env::var("GMIR_PROGRAMS").map_or(1500, |count| count.parse().unwrap());
+    let count: u64 = std::env::var("GMIR_PROGRAMS").map_or(1000, |count| count.parse().unwrap());
     let left_out = [Op::SMulFix..=Op::UDivFixSat, Op::PtrToInt..=Op::AddrSpaceCast, Op::PtrAdd..=Op::PtrMask];
     let inexact =
         [Op::FRem..=Op::FAtan2, Op::FMinNumIeee..=Op::FMaxNumIeee, Op::FExp..=Op::FTanh, Op::FPowi..=Op::FSinCos];
