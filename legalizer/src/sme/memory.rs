@@ -50,13 +50,17 @@ impl Selector<'_> {
     /// The address as a base plus an index that counts lanes of `bits` bits.
     fn base_and_index(&mut self, address: VReg, bits: u32) -> Option<[Arg; 2]> {
         let (values, shift) = (self.values, i64::from((bits / 8).trailing_zeros()));
+        let (base, bytes) = values.peel(address, |addend| values.constant(addend));
+        if bytes != 0 && bytes % (1 << shift) == 0 {
+            let index = self.emit.constant(Llt::S64, bytes >> shift);
+            return Some([self.emit.in_class("gpr64sp", base).into(), self.emit.in_gpr(index, 64).into()]);
+        }
         let sum = values.def(address).filter(|def| def.op() == Op::PtrAdd && values.ty(def.reg(1)) == Llt::S64)?;
         let scaled = values.def(sum.reg(1))?;
-        let index = match (scaled.op(), values.constant(sum.reg(1))) {
+        let index = match scaled.op() {
             _ if shift == 0 => sum.reg(1),
-            (_, Some(bytes)) if bytes % (1 << shift) == 0 => self.emit.constant(Llt::S64, bytes >> shift),
-            (Op::Shl, _) if values.constant(scaled.reg(1)) == Some(shift) => scaled.reg(0),
-            (Op::Mul, _) if values.constant(scaled.reg(1)) == Some(1 << shift) => scaled.reg(0),
+            Op::Shl if values.constant(scaled.reg(1)) == Some(shift) => scaled.reg(0),
+            Op::Mul if values.constant(scaled.reg(1)) == Some(1 << shift) => scaled.reg(0),
             _ => return None,
         };
         Some([self.emit.in_class("gpr64sp", sum.reg(0)).into(), self.emit.in_gpr(index, 64).into()])
@@ -111,8 +115,7 @@ impl Selector<'_> {
         } else {
             [ty.bits(), stride(ty)].iter().all(|bits| matches!(bits, 8 | 16 | 32 | 64)).then_some(())?;
             args.extend(if is_load { None } else { Some(Arg::Reg(self.vector(data)?)) });
-            let governing =
-                if let Some(mask) = mask { self.predicate(mask)? } else { self.emit.ptrue(stride(ty), ALL) };
+            let governing = if let Some(mask) = mask { self.predicate(mask)? } else { self.emit.ptrue(8, ALL) };
             let sign = if extension.is_some_and(|user| user.op() == Op::SExt) { "S" } else { "" };
             let mut name = format!("{}1{sign}{}", if is_load { "LD" } else { "ST" }, memory_letter(ty.bits()));
             if ty.bits() < stride(ty) {
