@@ -29,7 +29,7 @@ fn operation(case: &Case) -> &str {
 fn is_supported(case: &Case) -> bool {
     let needs_library = ["sin", "exp2", "log10", "pow", "sincos"].contains(&operation(case)) && case.operand.bits == 64;
     let breaks_llc = operation(case) == "phi" && case.operand.lanes > 1 && !case.operand.bits.is_power_of_two();
-    !case.name.contains("f128") && !needs_library && operation(case) != "modf" && !breaks_llc
+    !case.name.contains("f128") && !needs_library && !breaks_llc
 }
 
 fn input(case: &Case, round: u64) -> Vec<u8> {

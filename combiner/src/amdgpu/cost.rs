@@ -121,6 +121,8 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
                 3 * ONE
             }
         }
+        // Both lanes read this, and each must see its share of the sign operation to take that along as a modifier.
+        Op::Bitcast if from == V2S16 && matches!(graph.node(operands[0]).op, Op::FNeg | Op::FAbs) => ONE / 2,
         Op::Piece | Op::Trunc | Op::Bitcast | Op::PtrToInt | Op::IntToPtr => TRIFLE,
         // A packed instruction can read one half for both lanes.
         Op::BuildVector if ty == V2S16 && operands[0] == operands[1] => ONE / 2,

@@ -1,7 +1,7 @@
 //! Conversions between floats and integers of 64 or 128 bits, a half at a time.
 
 use crate::{Legalizer, Step};
-use gmir_ir::{Inst, Llt, Op};
+use gmir_ir::{Inst, Llt, Op, class};
 
 pub(super) fn to_long(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
     let (x, bits) = (l.settled(inst.reg(0)), l.ty(inst.def(0)).bits());
@@ -65,4 +65,13 @@ pub(super) fn round_to_integer(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Ste
     let rounding = if matches!(inst.op(), Op::LRound | Op::LLRound) { Op::FRound } else { Op::FRoundEven };
     let whole = l.unary(rounding, inst.reg(0));
     Step::value(l.op(Op::FpToSi, l.ty(inst.def(0)), &[whole]))
+}
+
+/// The fraction and the whole part, both with the sign of the operand. An infinity has no fraction.
+pub(super) fn fraction_and_whole(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
+    let x = l.settled(inst.reg(0));
+    let (whole, zero) = (l.unary(Op::FTrunc, x), l.real(x, 0.0));
+    let (rest, is_infinite) = (l.binary(Op::FSub, x, whole), l.is_class(x, class::INFINITE));
+    let fraction = l.select(is_infinite, zero, rest);
+    Step::values(&[l.binary(Op::FCopySign, fraction, x), whole])
 }

@@ -259,6 +259,7 @@ fn float(q: &Query<'_>) -> Verdict {
         }
         Op::FPow | Op::FPowi => r.scalarize(0).when(a == S64, Unsupported).custom(functions::power),
         Op::FSin | Op::FCos | Op::FSinCos => scalars(r, 0).when(a == S64, Unsupported).custom(functions::sine),
+        Op::FModf => r.scalarize(0).custom(conversions::fraction_and_whole),
         Op::FFrexp => r.scalarize(0).custom(functions::frexp),
         Op::LRound | Op::LLRound | Op::LRint | Op::LLRint => r.custom(conversions::round_to_integer),
         Op::FLdexp => {
