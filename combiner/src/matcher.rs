@@ -17,6 +17,8 @@ use std::sync::OnceLock;
 
 /// The most steps that one rule may take on one node.
 const FUEL: u32 = 2000;
+/// How many nodes with one opcode the fast effort tries in a class. A chain of additions has one for each link.
+const MAX_ALIKE: usize = 3;
 
 /// Up to 64 programs with one opcode at the root. Each word is a set of them.
 #[derive(Debug)]
@@ -174,6 +176,9 @@ impl Matcher {
                 continue;
             }
             let mut run = Run::new(book, graph, domain, root, found);
+            if is_new {
+                run.breadth = MAX_ALIKE;
+            }
             for index in set_bits(straight | crossed) {
                 let before = run.found.len();
                 run.start(&table.programs[index], [straight, crossed].map(|order| order >> index & 1 != 0));
@@ -282,6 +287,7 @@ struct Run<'a> {
     registers: [Id; REGISTERS],
     state: Match,
     fuel: u32,
+    breadth: usize,
     found: &'a mut Vec<Match>,
 }
 
@@ -297,7 +303,18 @@ impl<'a> Run<'a> {
             is_exact: true,
             nodes: SmallVec::new(),
         };
-        Run { book, graph, domain, root, orders: [true; 2], registers: [root; REGISTERS], state, fuel: 0, found }
+        Run {
+            book,
+            graph,
+            domain,
+            root,
+            orders: [true; 2],
+            registers: [root; REGISTERS],
+            state,
+            fuel: 0,
+            breadth: usize::MAX,
+            found,
+        }
     }
 
     #[inline]
@@ -360,7 +377,7 @@ impl<'a> Run<'a> {
         if graph.entry(class).ops >> op_bit(op) & 1 == 0 {
             return;
         }
-        for member in graph.members(class).filter(|member| graph.node(*member).op == op) {
+        for member in graph.members(class).filter(|member| graph.node(*member).op == op).take(self.breadth) {
             self.enter(member, step, rest);
         }
         for link in graph.links(class).filter(|_| reach > 0) {

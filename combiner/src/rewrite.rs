@@ -15,13 +15,17 @@ use gmir_ir::{Flags, Layout, Llt, Op, Traits};
 use smallvec::SmallVec;
 
 /// How many rewrites deep the fast effort goes, and how many nodes it adds for one instruction.
-const MAX_DEPTH: u32 = 4;
-/// Vectors come in halves, behind casts, and are few.
-const MAX_VECTOR_DEPTH: u32 = 7;
-const MAX_GROWTH: usize = 96;
-/// A node that llc cannot select is rewritten whatever the budget, as far as this.
-const MAX_LOWERING_DEPTH: u32 = 12;
-const MAX_LOWERING_GROWTH: usize = 4096;
+#[derive(Clone, Copy)]
+struct Budget {
+    depth: u32,
+    growth: usize,
+}
+
+const SCALAR: Budget = Budget { depth: 4, growth: 20 };
+/// Vectors come in halves, behind casts, and are few. AMDGPU's 64-bit values come in halves too.
+const WIDE: Budget = Budget { depth: 7, growth: 128 };
+/// For a node that llc cannot select.
+const LOWERING: Budget = Budget { depth: 12, growth: 4096 };
 
 /// The rules that fired on one function.
 #[derive(Debug)]
@@ -168,13 +172,14 @@ impl<'a> Rewriter<'a> {
 
     /// Tries every rule and planner on one node. A node that `is_new` has no users, so a simpler value can replace it.
     pub(crate) fn rewrite(&mut self, id: Id, is_new: bool) {
-        let growth = self.graph.size() - self.size_at_home;
-        let (depth, limit) = if self.graph.price(id).is_selectable() {
-            (if self.graph.ty(id).is_vector() { MAX_VECTOR_DEPTH } else { MAX_DEPTH }, MAX_GROWTH)
-        } else {
-            (MAX_LOWERING_DEPTH, MAX_LOWERING_GROWTH)
+        let budget = match self.graph.ty(id) {
+            _ if !self.graph.price(id).is_selectable() => LOWERING,
+            ty if ty.is_vector() || !is_new => WIDE,
+            _ if self.graph.model == Model::Amdgpu => Budget { depth: SCALAR.depth, ..WIDE },
+            _ => SCALAR,
         };
-        if self.depth >= depth || growth > limit {
+        let is_spent = |rewriter: &Self| rewriter.graph.size() - rewriter.size_at_home > budget.growth;
+        if self.depth >= budget.depth || is_spent(self) {
             return;
         }
         let (book, first) = (self.log.book, self.matches.len());
@@ -197,6 +202,9 @@ impl<'a> Rewriter<'a> {
                     let inputs = values.map(|(_, class)| class).collect();
                     self.graph.add_link(class, Link::Tile { cost: cost as u16, nodes: found.nodes, inputs });
                 }
+                continue;
+            }
+            if is_spent(self) && !simplifies(rule) {
                 continue;
             }
             let (ty, usage) = (self.graph.ty(id), self.graph.class(id).usage);
