@@ -36,7 +36,6 @@ procedures! {
     WIDENED_PHI "widened_phi" "A phi of 8 or 16 bits becomes one of 32, through which known bits flow.";
     INDEXED_ACCESS "indexed_access" "An access also moves its pointer on, where the next pointer is needed anyway.";
     SHARED_PAGE "shared_page" "Accesses whose offsets are too large to encode share a nearer base.";
-    KEPT_SUM "kept_sum" "An access uses an address that is in a register anyway, so that it can be paired.";
     CONDITIONAL_COMPARE "conditional_compare" "Logic over compares becomes a chain of conditional compares.";
     OWN_COMPARE "own_compare" "A select repeats a compare whose result is also used as a number.";
     FLAG_SETTING_AND "flag_setting_and" "An and that is needed anyway sets the flags for its compare with zero.";
@@ -113,7 +112,6 @@ pub(crate) fn after(function: &mut Function, cfg: &Cfg, target: &Target, log: &m
         if matches!(op, Op::Load | Op::ZExtLoad | Op::SExtLoad | Op::Store | Op::PtrAdd) {
             indexer.note(editor, at);
             far.extend(offsets::Far::at(editor, at));
-            log.attempt(KEPT_SUM, || offsets::keep_sum(editor, at));
         }
         has_calls |= matches!(op, Op::Bl | Op::Blr);
         if op == Op::BuildVector && constants::is_vector(editor, at) {

@@ -1,4 +1,4 @@
-//! Lets neighbouring accesses share one pointer.
+//! Accesses far from their base share one pointer to that neighbourhood.
 
 use super::editor::{Editor, pointer_index};
 use crate::aarch64::scalar::is_offset;
@@ -55,21 +55,4 @@ pub(super) fn share(editor: &mut Editor<'_>, mut accesses: Vec<Far>) -> usize {
         count += 1;
     }
     count
-}
-
-/// llc folds an index into an access even where the sum is in a register for the neighbours, and then cannot pair them.
-#[inline]
-pub(super) fn keep_sum(editor: &mut Editor<'_>, place: Place) -> Option<()> {
-    let index = pointer_index(editor.inst(place).op())?;
-    let pointer = editor.inst(place).reg(index);
-    let sum = editor
-        .def(pointer)
-        .filter(|def| def.op() == Op::PtrAdd && editor.uses[pointer].usage.contains(Usage::VALUE))?;
-    let entry = editor.uses[pointer];
-    if editor.constant(sum.reg(1)).is_some() || entry.usage.intersects(Usage::ADDRESS_1 | Usage::ADDRESS_2) {
-        return None;
-    }
-    let frozen = editor.build(place, Op::Freeze, editor.ty(pointer), &[pointer]);
-    editor.set_pointer(place, frozen);
-    Some(())
 }
