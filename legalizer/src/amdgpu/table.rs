@@ -303,7 +303,7 @@ fn memory(q: &Query<'_>) -> Verdict {
         true => {
             is_plain && fills_registers(ty) && (size <= 64 || ty.is_vector() && ty.bits() > 16 && !ty.has_pointers())
         }
-        false => ty == S32 && size <= 16 || q.access.is_none() && ty == S32,
+        false => ty == S32 && (size <= 16 || q.access.is_none()),
     };
     let fits = is_unit && size <= widest && (may_be_unaligned || align >= size.min(32));
     // What LLVM allows beyond this depends on features that change nothing else.
