@@ -87,7 +87,8 @@ fn case(name: &str, operand: Type, result: Type, body: &str) -> Case {
     lines += body;
     lines += &match (result.is_float, result.bits.is_multiple_of(8)) {
         (true, _) => format!(
-            ";%nan = fcmp uno $R %r, %r; %bits = bitcast $R %r to {0}; %s = select $B2 %nan, {0} {1}, {0} %bits; store {0} %s",
+            ";%nan = fcmp uno $R %r, %r; %bits = bitcast $R %r to {0}; \
+             %s = select $B2 %nan, {0} {1}, {0} %bits; store {0} %s",
             stored.text(),
             stored.splat(-1)
         ),

@@ -109,7 +109,8 @@ fn globals_stack_atomics_calls_and_intrinsics_run() {
     let source = support::root().join("tests/legalize/system.c");
     for flags in ["-march=armv8-a", "-march=armv8.4-a -fstack-clash-protection"] {
         let clang = format!(
-            "clang-22 --target=aarch64-linux-gnu -O2 -fno-math-errno -w {flags} -Xclang -fexperimental-max-bitint-width=256 -S -emit-llvm -o - -x c -"
+            "clang-22 --target=aarch64-linux-gnu -O2 -fno-math-errno -w {flags} \
+             -Xclang -fexperimental-max-bitint-width=256 -S -emit-llvm -o - -x c -"
         );
         let ir = run(&clang, &std::fs::read_to_string(&source).unwrap()).ok();
         let both = [compile(LLC, &ir, ""), run("llc-22 -O2 -o -", &ir).ok()];
