@@ -42,7 +42,9 @@ fn combining_keeps_behaviour((layout, target): (Layout, &str), flags: &str) {
     let before = drawn(layout, 120);
     let after = run(&format!("gmir combine {target} {flags}"), &before).ok();
     for (old, new) in parse(&before, layout).iter().zip(parse(&after, layout)) {
-        assert_eq!(told_apart(old, &new), None, "{}", old.name);
+        let mut both = String::new();
+        [old, &new].iter().for_each(|function| function.write(&mut both));
+        assert_eq!(told_apart(old, &new), None, "{both}");
     }
     let verdicts = verdicts(&before, &after, &format!("{target} --timeout 3"));
     assert_eq!(verdicts.iter().find(|entry| entry["verdict"] == "refuted"), None);

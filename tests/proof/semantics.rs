@@ -11,6 +11,8 @@ const SAMPLES: u64 = 40;
 /// A sample holds 16 bytes for each of four operands, at each of four lane widths.
 const SAMPLE_BYTES: u64 = 256;
 const RESULT: u64 = 0x1000;
+const FLAGS: &str = "-mtriple=aarch64 -mattr=+fullfp16,+dotprod -O0 -global-isel -global-isel-abort=2 \
+    -start-before=legalizer -x mir -o -";
 
 fn sample(index: u64) -> Vec<u8> {
     let lanes = |(bits, operand): (u32, u64)| {
@@ -73,7 +75,13 @@ fn is_usual(op: Op, form: &Form) -> bool {
             first.is_vector() && result == if first.bits() == 32 { Llt::vector(2, 64) } else { Llt::vector(4, 32) }
         }
         Op::Extract | Op::Insert | Op::Piece | Op::BuildVectorTrunc | Op::SplatVector => false,
-        Op::ExtractSubvector | Op::InsertSubvector => false,
+        Op::ExtractSubvector | Op::InsertSubvector | Op::Ctls => false,
+        Op::Sbfx | Op::Ubfx => [Llt::S32, Llt::S64].contains(&result) && form.operands.iter().all(|it| it.ty == result),
+        Op::Bitcast => first != result,
+        Op::FCopySign => form.operands[1].ty == result,
+        Op::ReduceSeqFAdd | Op::ReduceSeqFMul => {
+            first == result && form.operands[1].ty.is_vector() && form.operands[1].ty.element() == result
+        }
         _ if (Op::Shl..=Op::Ubfx).contains(&op) => form.operands.iter().all(|it| it.ty == result),
         _ if op.is_selected() => true,
         _ => op <= Op::BrJt || result.is_vector() && first.is_vector(),
@@ -146,23 +154,21 @@ fn opcodes_compute_what_the_hardware_does() {
     };
     let mut inputs: Vec<Inputs> = samples.iter().map(with_memory).collect();
     let (mut assembly, mut compiled) = (String::new(), Vec::new());
-    // llc's legalizer never finishes with some of these.
-    let llc = "prlimit --cpu=2 llc-22 -mtriple=aarch64 -mattr=+fullfp16,+dotprod -O0 -global-isel -global-isel-abort=2 -x mir -o -";
     for op in Op::all().filter(|op| *op < Op::SiIf) {
         let is_runnable = |text: &String| {
             let function = &parse(text, Layout::AArch64)[0];
             inputs.iter_mut().any(|sample| results(function, sample, 1).is_some())
         };
         let texts: Vec<String> = functions_of(op).into_iter().filter(is_runnable).collect();
-        let compile = |text: String| {
-            let ran = run(&format!("{llc} -start-before=legalizer"), &text);
-            if ran.status != 0 {
-                println!("llc fails on {op}: {} {}", ran.status, text.lines().find(|l| l.contains("%r0:")).unwrap());
-            }
-            (ran.status == 0).then_some((text, ran))
+        let text = texts.concat();
+        let llc = if (Op::FCmEqZ..=Op::FCmLtZ).contains(&op) || matches!(op, Op::VAShr19 | Op::VLShr19) {
+            "llc-19"
+        } else {
+            "llc-22"
         };
-        let together = if texts.is_empty() { None } else { compile(texts.concat()) };
-        for (text, ran) in together.map_or_else(|| texts.into_iter().filter_map(compile).collect(), |all| vec![all]) {
+        if let Some(ran) =
+            (!text.is_empty()).then(|| run(&format!("timeout 120 {llc} {FLAGS}"), &text)).filter(|ran| ran.status == 0)
+        {
             assembly += &ran.stdout.replace(".L", &format!(".L{}_", assembly.len()));
             let is_selected = |function: &Function| !ran.stderr.contains(&format!("path for {}\n", function.name));
             compiled

@@ -17,6 +17,8 @@ pub struct Special {
     values: Vec<u128>,
     /// Whether there are no others.
     is_complete: bool,
+    /// Whether the others are out of range, and so need no cases of other variables.
+    is_amount: bool,
 }
 
 impl Special {
@@ -26,7 +28,7 @@ impl Special {
     }
 
     fn count(&self) -> usize {
-        self.values.len() + usize::from(!self.is_complete)
+        self.values.len() + usize::from(self.values.is_empty() || !self.is_complete && !self.is_amount)
     }
 }
 
@@ -90,9 +92,17 @@ pub fn special_values(rule: &Rule, typing: &Typing) -> Vec<Special> {
             let is_complete =
                 matches!(op, Op::Piece | Op::Extract | Op::Insert | Op::ExtractSubvector | Op::InsertSubvector)
                     && index + 1 == node.operands.len();
-            found[variable] = Special { values, is_complete };
+            found[variable] = {
+                let is_amount = !is_complete
+                    && (is_amount(op, index) || op.signature().operand(index).is_some_and(|slot| slot.ty().is_none()));
+                Special { values, is_complete, is_amount }
+            };
         }
     });
+    // Some opcodes have a meaning only with a known immediate.
+    if found.iter().any(|special| special.is_complete) {
+        found.iter_mut().for_each(|special| special.is_amount = false);
+    }
     while found.iter().fold(1usize, |count, special| count.saturating_mul(special.count())) > MAX_CASES {
         let open = found.iter_mut().filter(|special| !special.is_complete && !special.values.is_empty());
         let Some(largest) = open.max_by_key(|special| special.values.len()) else { break };
@@ -103,12 +113,16 @@ pub fn special_values(rule: &Rule, typing: &Typing) -> Vec<Special> {
 
 /// Every way to give each variable one of its special values, or none of them.
 pub fn combinations(special: &[Special]) -> impl Iterator<Item = Vec<Constant<'_>>> {
-    (0..special.iter().map(Special::count).product()).map(move |mut rest: usize| {
+    let listed = (0..special.iter().map(Special::count).product()).map(move |mut rest: usize| {
         let constants = special.iter().map(|special| {
             let index = rest % special.count();
             rest /= special.count();
             special.values.get(index).map_or(Constant::Besides(&special.values), |value| Constant::Is(*value))
         });
         constants.collect()
-    })
+    });
+    let amounts = special.iter().enumerate().filter(|(_, it)| it.is_amount && !it.values.is_empty());
+    listed.chain(amounts.map(|(index, own)| {
+        (0..special.len()).map(|at| Constant::Besides(if at == index { &own.values } else { &[] })).collect()
+    }))
 }

@@ -15,7 +15,7 @@ use constants::{Special, combinations, special_values};
 use gmir_ir::rules::{Node, Relation, Rule};
 use gmir_ir::semantics::FloatMode;
 use gmir_ir::{Flags, Layout, Llt, Op, Traits};
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use instance::{Case, Constant, Instance};
 use obligation::{Finding, Obligation, Shape};
 use std::time::Duration;
@@ -27,6 +27,7 @@ const QUICK: Duration = Duration::from_millis(120);
 /// A rule counts as tested only if it is proved at lanes up to this wide.
 const NARROW: u32 = 8;
 const MIN_TESTS: u64 = 100;
+const ENOUGH_TESTS: u64 = 8000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RuleVerdict {
@@ -86,8 +87,10 @@ struct Proof<'r> {
     has_fired: bool,
     unmodelled: Option<Op>,
     tested_from: Option<u32>,
-    tests: u64,
+    /// For each width, how many tests have met the guards.
+    tests: HashMap<u32, u64>,
     prefers_cases: bool,
+    needs_tests: bool,
     covered: HashSet<(Shape, Vec<Special>)>,
 }
 
@@ -101,8 +104,9 @@ impl<'r> Proof<'r> {
             has_fired: false,
             unmodelled: None,
             tested_from: None,
-            tests: 0,
+            tests: HashMap::new(),
             prefers_cases: false,
+            needs_tests: false,
             covered: HashSet::new(),
         }
     }
@@ -163,7 +167,9 @@ impl<'r> Proof<'r> {
         Ok(match self.tested_from {
             _ if !self.has_fired => RuleVerdict::Undecided(self.why_idle()),
             None => RuleVerdict::Proved,
-            Some(from_bits) if from_bits > NARROW && self.tests >= MIN_TESTS => RuleVerdict::Tested { from_bits },
+            Some(from_bits) if from_bits > NARROW && self.tests.values().sum::<u64>() >= MIN_TESTS => {
+                RuleVerdict::Tested { from_bits }
+            }
             Some(bits) if bits > NARROW => {
                 RuleVerdict::Undecided(format!("the solver gave up at {bits} bits, and too few tests met the guards"))
             }
@@ -195,13 +201,15 @@ impl<'r> Proof<'r> {
             }
         }
         for constants in combinations(special) {
+            let width = case.typing.width(self.rule);
+            self.needs_tests = self.tests.get(&width).is_none_or(|count| *count < ENOUGH_TESTS);
             let limit = if self.tested_from.is_some() { Duration::ZERO } else { self.limit };
             let Some(finding) = self.check(Case { constants: &constants, ..case }, mode, prover, limit)? else {
                 continue;
             };
             if let Finding::Tested(count) = finding {
-                self.tested_from.get_or_insert(case.typing.width(self.rule));
-                self.tests += count;
+                self.tested_from.get_or_insert(width);
+                *self.tests.entry(width).or_default() += count;
             }
             asked += 1;
             if is_split
@@ -233,6 +241,7 @@ impl<'r> Proof<'r> {
         limit: Duration,
     ) -> bool {
         let unmodelled = self.unmodelled.take();
+        self.needs_tests = false;
         let is_proved = combinations(special).all(|constants| {
             let finding = self.check(Case { constants: &constants, ..case }, mode, prover, limit);
             matches!(finding, Ok(None | Some(Finding::Proved))) && self.unmodelled.is_none()
@@ -257,7 +266,13 @@ impl<'r> Proof<'r> {
         let (old, new) = sides.map(|(left, right)| if is_forward { (left, right) } else { (right, left) })?;
         let lanes = if self.is_lanewise { 1 } else { usize::MAX };
         self.has_fired = true;
-        Some(Obligation { premise: guard & instance.assumptions(lanes), old, new, lanes })
+        Some(Obligation {
+            premise: guard & instance.assumptions(lanes),
+            old,
+            new,
+            lanes,
+            needs_tests: self.needs_tests,
+        })
     }
 
     /// A case may be skipped if it is no instruction, but not because its constants are symbolic where the semantics

@@ -28,6 +28,8 @@ pub struct Obligation<'t> {
     pub new: Side<'t>,
     /// How many lanes stand for all.
     pub lanes: usize,
+    /// Whether it is tested at length if the solver gives up, or only on the few values that every question gets.
+    pub needs_tests: bool,
 }
 
 impl<'t> Obligation<'t> {
@@ -101,7 +103,7 @@ impl<'t> Obligation<'t> {
             let mut model = match prover.decide(goal, limit) {
                 Decision::Holds => return Finding::Proved,
                 Decision::Fails(model) => model,
-                Decision::Open if limit < Duration::from_secs(1) && !limit.is_zero() => return Finding::Tested(0),
+                Decision::Open if !self.needs_tests => return Finding::Tested(0),
                 Decision::Open => match self.test(goal, prover) {
                     Ok(count) => return Finding::Tested(count),
                     Err(model) => model,

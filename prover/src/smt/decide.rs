@@ -30,6 +30,15 @@ pub enum Decision {
 #[derive(Clone, Copy)]
 pub struct Reach(pub u32, pub u32);
 
+/// How much the solver is told of costly arithmetic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum View {
+    Opaque,
+    /// The signs and special cases of floats.
+    Outlined,
+    Exact,
+}
+
 /// A solver, and what it has already said.
 pub struct Prover {
     solver: Box<dyn Solver + Send>,
@@ -111,10 +120,12 @@ impl Prover {
             return Decision::Fails(model);
         }
         let simpler = with_polynomials(goal);
-        let has_costly = simpler.domain.cone(&[simpler.raw], |_| false).iter().any(|id| is_costly(goal.domain, *id));
-        for is_exact in [false, true].into_iter().filter(|is_exact| has_costly || *is_exact) {
-            let (lowered, results) = without_functions(simpler, is_exact);
-
+        let cone = simpler.domain.cone(&[simpler.raw], |_| false);
+        let has_costly = cone.iter().any(|id| is_costly(goal.domain, *id));
+        let has_floats = cone.iter().any(|id| matches!(goal.domain.kind(*id), Kind::Float(_)));
+        let views = [(View::Opaque, has_costly), (View::Outlined, has_floats), (View::Exact, true)];
+        for view in views.into_iter().filter_map(|(view, applies)| applies.then_some(view)) {
+            let (lowered, results) = without_functions(simpler, view);
             if lowered.known() == Some(1) {
                 return Decision::Holds;
             } else if limit.is_zero() {
@@ -123,7 +134,7 @@ impl Prover {
             let (question, variables) = script::against(goal.domain, lowered.raw);
             let started = Instant::now();
             let answer = self.solver.ask(&question, limit / if has_costly { 2 } else { 1 });
-            tracing::debug!(seconds = started.elapsed().as_secs_f64(), ?answer, is_exact, "\n{}", question.script);
+            tracing::debug!(seconds = started.elapsed().as_secs_f64(), ?answer, ?view, "\n{}", question.script);
             match answer {
                 Answer::Unsatisfiable => return Decision::Holds,
                 Answer::Satisfiable(values) => {
@@ -211,9 +222,9 @@ fn is_costly(terms: &Terms, id: Id) -> bool {
     }
 }
 
-/// Replaces each application by a variable, or by the result of an earlier one where their operands are equal. Unless
-/// `is_exact`, costly arithmetic becomes such applications first. Also returns what stands for each application.
-fn without_functions<'t>(goal: Term<'t>, is_exact: bool) -> (Term<'t>, Vec<(Id, Id)>) {
+/// Replaces each application by a variable, or by the result of an earlier one where their operands are equal. Costly
+/// arithmetic becomes such applications first, as `view` says. Also returns what stands for each application.
+fn without_functions<'t>(goal: Term<'t>, view: View) -> (Term<'t>, Vec<(Id, Id)>) {
     let terms = goal.domain;
     let mut earlier: HashMap<(Symbol, u32, Vec<u32>), Vec<(Operands, Term<'t>)>> = HashMap::new();
     let mut apply = |symbol: Symbol, width: u32, operands: Operands| {
@@ -236,10 +247,11 @@ fn without_functions<'t>(goal: Term<'t>, is_exact: bool) -> (Term<'t>, Vec<(Id, 
             results.push((id, apply(symbol, node.width, node.operands.clone()).raw));
             results[results.len() - 1].1
         }
-        Kind::Binary(op) if !is_exact && is_costly(terms, id) => {
+        Kind::Binary(op) if view != View::Exact && is_costly(terms, id) => {
             apply(Symbol::Integer(op), node.width, node.operands.clone()).raw
         }
-        Kind::Float(op) if !is_exact => {
+        Kind::Float(op) if view == View::Opaque => apply(Symbol::Float(op), node.width, node.operands.clone()).raw,
+        Kind::Float(op) if view == View::Outlined => {
             let mut operands: Vec<Term<'t>> = node.operands.iter().map(|id| terms.term(*id)).collect();
             if matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma) {
                 operands[..2].sort_by_key(|x| x.fabs().raw);

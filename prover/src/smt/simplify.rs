@@ -7,7 +7,7 @@
 use super::simulate::compute;
 use super::terms::{Id, Kind, Operands, Term, Terms};
 use gmir_ir::low_bits;
-use gmir_ir::semantics::{BitOp, Bits, Comparison, Domain};
+use gmir_ir::semantics::{BitOp, Bits, Comparison, Domain, FloatOp};
 use smallvec::{SmallVec, smallvec};
 
 /// A constant with more runs of equal bits than this is not taken apart.
@@ -185,6 +185,18 @@ impl Terms {
                 self.term(self.operand(x.raw, 0)) ^ x.like(value ^ inner)
             }
             (Xor, Some(value)) if value == ones => plain(x, y),
+            (Xor, None)
+                if ones == 1
+                    && let Some(inverse) = self.complemented(x.raw) =>
+            {
+                !(self.term(inverse) ^ y)
+            }
+            (Xor, None)
+                if ones == 1
+                    && let Some(inverse) = self.complemented(y.raw) =>
+            {
+                !(x ^ self.term(inverse))
+            }
             (And | Or | Xor, _) => self.piecewise(op, x, y).unwrap_or_else(|| plain(x, y)),
             // A constant is added last, so that an address shows its base.
             (Add | Sub, _) => {
@@ -248,6 +260,32 @@ impl Terms {
             rest &= !low_bits(low + length);
         }
         (self.term(self.join(kept)), self.constant_bits(x.raw).1 & mask)
+    }
+
+    /// Takes the signs out of products and quotients, so that moving a negation does not change the arithmetic.
+    pub(super) fn simplify_float(&self, op: FloatOp, width: u32, operands: &[Id]) -> Id {
+        let mut operands: Vec<Term<'_>> = operands.iter().map(|id| self.term(*id)).collect();
+        let mut sign = self.truth(false);
+        if matches!(op, FloatOp::Mul | FloatOp::Div | FloatOp::Fma) {
+            sign = operands[0].sign() ^ operands[1].sign();
+            operands[..2].iter_mut().for_each(|x| *x = x.with_sign(x.flag(false)));
+        }
+        if matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma) {
+            operands[..2].sort_unstable_by_key(|x| (x.known().is_some(), x.raw));
+        }
+        let mut op = op;
+        match op {
+            FloatOp::Fma => operands[0] = operands[0].with_sign(std::mem::replace(&mut sign, self.truth(false))),
+            FloatOp::Add if operands[0].raw == operands[1].raw => {
+                (op, sign) = (FloatOp::Mul, operands[0].sign());
+                operands = vec![operands[0].with_sign(sign.flag(false)), operands[0].float_like(2.0)];
+            }
+            _ => {}
+        }
+        let ids: Operands = operands.iter().map(|x| x.raw).collect();
+        let result =
+            self.fold(Kind::Float(op), width, &ids).unwrap_or_else(|| self.intern(Kind::Float(op), width, &ids));
+        if sign.known() == Some(0) { result } else { self.term(result).with_sign(sign).raw }
     }
 
     pub(super) fn simplify_select<'t>(&'t self, condition: Term<'t>, x: Term<'t>, y: Term<'t>) -> Term<'t> {

@@ -58,7 +58,7 @@ pub enum Kind {
     Binary(BitOp),
     Compare(Comparison),
     Select,
-    /// A NaN result is [`quiet_nan`].
+    /// A NaN result is [`quiet_nan`], to which the sign of a product may be added.
     Float(FloatOp),
     Apply(Symbol),
 }
@@ -270,17 +270,7 @@ impl Domain for Terms {
     }
 
     fn float(&self, op: FloatOp, width: u32, operands: &[Id]) -> Id {
-        let mut operands: Operands = operands.into();
-        let two = || gmir_ir::rules::float_literal(2.0, width);
-        if let Some(index) =
-            operands.iter().position(|x| op == FloatOp::Mul && self.known(*x).is_some_and(|x| Some(x) == two()))
-        {
-            return self.float(FloatOp::Add, width, &[operands[1 - index]; 2]);
-        }
-        if matches!(op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma) {
-            operands[..2].sort_unstable();
-        }
-        self.fold(Kind::Float(op), width, &operands).unwrap_or_else(|| self.intern(Kind::Float(op), width, &operands))
+        self.simplify_float(op, width, operands)
     }
 
     fn uninterpreted(&self, op: Op, width: u32, operands: &[Id]) -> Option<Id> {
