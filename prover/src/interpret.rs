@@ -314,9 +314,11 @@ impl<'d, D: Interpreted> World<'d, D> for Interpreter<'d, '_, D> {
     }
 
     fn read(&mut self, unit: &Unit) -> Term<'d, D> {
-        if let Some((value, _)) = self.registers.get(&unit.name) {
-            return plain_part(value, unit.bits);
-        }
+        let written = self.registers.get(&unit.name).map(|(value, _)| plain_part(value, unit.bits));
+        written.unwrap_or_else(|| self.read_at_entry(unit))
+    }
+
+    fn read_at_entry(&mut self, unit: &Unit) -> Term<'d, D> {
         let value =
             self.inputs.registers.get(&unit.name).copied().unwrap_or_else(|| self.inputs.draw(&unit.name, 0, 128));
         self.read.registers.insert(view(&unit.name, unit.bits), value & low_bits(unit.bits));

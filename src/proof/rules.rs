@@ -29,7 +29,7 @@ pub enum Command {
         #[command(flatten)]
         selection: Selection,
         /// The solver's time for each question, after which a rule is tested instead
-        #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = seconds)]
+        #[arg(long, value_name = "SECONDS", default_value = "6", value_parser = seconds)]
         timeout: Duration,
         /// Reports each rule and its time on standard error, as it finishes
         #[arg(long, short)]

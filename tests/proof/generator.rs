@@ -85,6 +85,11 @@ impl Generator {
         self.state as usize % limit
     }
 
+    /// AMDGPU's legalization packs narrow lanes into words, where one poison lane spoils its neighbours.
+    fn makes_poison(&self) -> bool {
+        self.layout == Layout::AArch64
+    }
+
     fn name(&mut self) -> String {
         self.count += 1;
         format!("v{}", self.count)
@@ -139,7 +144,9 @@ impl Generator {
             self.pool.last().cloned().filter(|it| it.1.is_vector() && it.1.bits() > 1 && index % 5 == 0)
         {
             let (other, lanes) = (self.value(ty), ty.lanes() as usize);
-            let lane = |_| self.draw(2 * lanes + 1).checked_sub(1).map_or("undef".into(), |lane| lane.to_string());
+            let spare = usize::from(self.makes_poison());
+            let lane =
+                |_| self.draw(2 * lanes + spare).checked_sub(spare).map_or("undef".into(), |lane| lane.to_string());
             let mask = (0..lanes).map(lane).collect::<Vec<_>>().join(", ");
             let name = self.define(ty, &format!("G_SHUFFLE_VECTOR {name}, {other}, shufflemask({mask})"));
             return self.pool.push((name, ty));
@@ -158,7 +165,7 @@ impl Generator {
         };
         let operand = |(operand, number): (&gmir_prover::FormOperand, &u32)| match operand.limit {
             Some(_) if operand.is_immediate => String::new(),
-            Some(_) if operand.ty != form.result || self.draw(4) > 0 => {
+            Some(_) if operand.ty != form.result || self.draw(4) > 0 || !self.makes_poison() => {
                 self.constant(operand.ty, (number % form.result.bits()).into())
             }
             _ => self.value(operand.ty),

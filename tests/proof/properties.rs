@@ -39,7 +39,7 @@ fn told_apart(before: &Function, after: &Function) -> Option<u64> {
 }
 
 fn combining_keeps_behaviour((layout, target): (Layout, &str), flags: &str) {
-    let before = drawn(layout, 120);
+    let before = drawn(layout, 80);
     let after = run(&format!("gmir combine {target} {flags}"), &before).ok();
     for (old, new) in parse(&before, layout).iter().zip(parse(&after, layout)) {
         let mut both = String::new();

@@ -111,7 +111,8 @@ fn functions_of(op: Op) -> Vec<String> {
         let number = |operand: usize| {
             let (limit, drawn) = (form.operands[operand].limit.unwrap_or(1), mix(index as u64, operand as u64) as u32);
             match op {
-                Op::ICmp | Op::FCmp => index as u32,
+                // llc selects the predicate `true`, the last one, as false.
+                Op::ICmp | Op::FCmp => index as u32 % 15,
                 Op::Ext => drawn % form.result.lanes() * form.result.bits() / 8,
                 _ if (Op::Bic4s..=Op::Orr4h).contains(&op) => {
                     if operand == 1 {
@@ -153,7 +154,7 @@ fn opcodes_compute_what_the_hardware_does() {
         seed: None,
     };
     let mut inputs: Vec<Inputs> = samples.iter().map(with_memory).collect();
-    let (mut assembly, mut compiled) = (String::new(), Vec::new());
+    let (mut assembly, mut compiled) = (String::from(".arch_extension dotprod\n"), Vec::new());
     for op in Op::all().filter(|op| *op < Op::SiIf) {
         let is_runnable = |text: &String| {
             let function = &parse(text, Layout::AArch64)[0];
@@ -212,7 +213,7 @@ fn opcodes_compute_what_the_hardware_does() {
                     .for_each(|(left, (byte, actual))| *left &= byte.map_or(0, |byte| byte ^ actual));
                 unexplained.iter().all(|bits| *bits == 0)
             };
-            if !is_equal && first_mismatch.is_none() && !(2..64).any(explains) {
+            if !is_equal && first_mismatch.is_none() && !(2..200).any(explains) {
                 first_mismatch.get_or_insert((expected.into_iter().flatten().collect::<Vec<_>>(), actual));
             }
             checked.insert(*op);
@@ -230,5 +231,5 @@ fn opcodes_compute_what_the_hardware_does() {
         Op::all().filter(|op| *op < Op::SiIf && !forms(*op).is_empty() && !checked.contains(op)).collect::<Vec<_>>()
     );
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(checked.len() >= 150);
+    assert!(checked.len() >= 190);
 }

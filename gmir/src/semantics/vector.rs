@@ -61,6 +61,13 @@ pub(super) fn evaluate<'d, D: Domain>(call: &Call<'d, D>, operands: &[Value<'d, 
         }
         (Op::ReduceSeqFAdd, _) => scalar(reduce(call, Op::FAdd, &joined(operands))?),
         (Op::ReduceSeqFMul, _) => scalar(reduce(call, Op::FMul, &joined(operands))?),
+        // A signalling NaN may take out the lane that it is paired with, and the order of the pairs is open.
+        (op @ (Op::ReduceFMax | Op::ReduceFMin), [x]) => {
+            let ordered = reduce(call, reduction_step(op)?, &x.lanes)?;
+            let signals = x.lanes.iter().fold(call.constant(1, 0), |any, lane| any | lane.bits.is_signalling());
+            let any_lane = || Lane::pick(&x.lanes, call.constant(8, 0).choose() & call.constant(8, 15), ordered).bits;
+            scalar(ordered.map(|bits| signals.select_with(any_lane, bits)))
+        }
         (op, [x]) => scalar(reduce(call, reduction_step(op)?, &x.lanes)?),
         _ => return None,
     })

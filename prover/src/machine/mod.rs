@@ -6,7 +6,7 @@ pub mod registers;
 
 use gmir_ir::semantics::{Domain, Lane, Results, Term, Value, evaluate};
 use gmir_ir::{Flags, Function, Inst, Llt, Op, Operand, Traits, VReg};
-use registers::{Unit, register_name, symbol, units};
+use registers::{Unit, preloaded, register_name, symbol, units};
 use std::fmt::Write;
 
 /// Why an instruction cannot be executed.
@@ -63,6 +63,8 @@ pub trait World<'d, D: Domain + 'd> {
     /// A fixed function of `operands`, of which only the name is known.
     fn opaque(&mut self, name: &str, width: u32, operands: &[Term<'d, D>]) -> Option<Term<'d, D>>;
     fn read(&mut self, unit: &Unit) -> Term<'d, D>;
+    /// What a register held when the function was entered.
+    fn read_at_entry(&mut self, unit: &Unit) -> Term<'d, D>;
     /// Reads an argument of a library call, which leaves the register with no value.
     fn take(&mut self, unit: &Unit) -> Value<'d, D>;
     /// The lanes of `value` together have the unit's bits.
@@ -216,7 +218,7 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
                 let inputs = (0..3).map(|index| self.get(index)).collect::<Result<_, _>>()?;
                 self.copy_memory(op, inputs)?;
             }
-            _ if self.address()? || self.access()? => {}
+            _ if self.argument() || self.address()? || self.access()? => {}
             _ if self.is_function() => self.compute()?,
             _ => self.happen()?,
         }
@@ -303,6 +305,19 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// An intrinsic that the legalizer turns into a copy of a register.
+    fn argument(&mut self) -> bool {
+        let register = self.inst.op().is_carrier().then(|| preloaded(self.function, self.function.name_of(self.inst)));
+        let units = register.flatten().map_or(Vec::new(), |name| units(self.function.layout, name, 0));
+        let size: u32 = units.iter().map(|unit| unit.bits).sum();
+        if size == 0 || self.result_types().iter().map(|ty| ty.size()).ne([size]) {
+            return false;
+        }
+        let lanes: Vec<Lane<'d, D>> = units.iter().map(|unit| self.world.read_at_entry(unit).into()).collect();
+        self.define([Value::repack(self.result_types()[0], &lanes, 0)]);
+        true
     }
 
     /// The instructions that make the address of a symbol, or a part of it.
@@ -414,8 +429,9 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
             _ => EventKind::Unknown { touches_memory: !op.is(Traits::NO_MEMORY | Traits::REMOVABLE | Traits::PURE) },
         };
         let inputs = self.inst.uses().map(|reg| self.world.get(reg)).collect::<Result<_, _>>()?;
-        let results =
-            self.world.event(self.inst, Event { kind, key: self.key(), inputs, results: self.result_types() })?;
+        // Which cache a prefetch is for changes no behaviour.
+        let key = if matches!(op, Op::Prefetch | Op::AArch64Prefetch) { "prefetch".into() } else { self.key() };
+        let results = self.world.event(self.inst, Event { kind, key, inputs, results: self.result_types() })?;
         self.define(results);
         Ok(())
     }

@@ -58,6 +58,20 @@ pub fn symbol<'a>(operand: &'a str, allowed: &[&str]) -> Option<(&'a str, i64)> 
     Some((&name[..end], offset))
 }
 
+/// The register in which an AMDGPU function gets what this intrinsic returns.
+pub fn preloaded<'f>(function: &'f Function, intrinsic: &str) -> Option<&'f str> {
+    const ARGUMENTS: [(&str, &str); 5] = [
+        ("kernarg.segment.ptr", "kernargSegmentPtr:"),
+        ("dispatch.ptr", "dispatchPtr:"),
+        ("workgroup.id.x", "workGroupIDX:"),
+        ("workgroup.id.y", "workGroupIDY:"),
+        ("workgroup.id.z", "workGroupIDZ:"),
+    ];
+    let (_, key) = ARGUMENTS.iter().find(|(name, _)| intrinsic.strip_prefix("llvm.amdgcn.") == Some(name))?;
+    let line = function.key("machineFunctionInfo")?.split_once(key)?.1.lines().next()?;
+    (line.contains('$') && !line.contains("mask")).then(|| register_name(line))
+}
+
 /// Each stack object's symbol, and how many low bits of its address are zero.
 pub fn stack_objects(function: &Function) -> Vec<(String, u32)> {
     let ids: Vec<&str> = function.fields("stack", "id").collect();

@@ -133,7 +133,7 @@ impl Prover {
             }
             let (question, variables) = script::against(goal.domain, lowered.raw);
             let started = Instant::now();
-            let answer = self.solver.ask(&question, limit / if has_costly { 2 } else { 1 });
+            let answer = self.solver.ask(&question, limit / (1 + u32::from(has_costly) + u32::from(has_floats)));
             tracing::debug!(seconds = started.elapsed().as_secs_f64(), ?answer, ?view, "\n{}", question.script);
             match answer {
                 Answer::Unsatisfiable => return Decision::Holds,

@@ -357,6 +357,10 @@ impl<'t> World<'t, Terms> for Visit<'_, 't, '_, '_> {
         }
     }
 
+    fn read_at_entry(&mut self, unit: &Unit) -> Term<'t> {
+        self.outside_value((0, 0), unit.name.clone(), 128).zext(unit.bits)
+    }
+
     fn take(&mut self, unit: &Unit) -> Value<'t> {
         let lane = self.registers.remove(&unit.name).map(|value| low_part(&value, unit.bits));
         let lane = lane.unwrap_or_else(|| self.read(unit).into());
