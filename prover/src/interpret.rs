@@ -234,8 +234,7 @@ impl<'d, 'f, D: Interpreted> Interpreter<'d, 'f, D> {
                 })
             };
             for (unit, bits) in std::mem::take(&mut self.written) {
-                if let Some((value, offset)) = self.registers.get(&unit).filter(|_| named.is_empty() || is_read(&unit))
-                {
+                if let Some((value, offset)) = self.registers.get(&unit).filter(|_| inst.is_none() || is_read(&unit)) {
                     values.push((view(&unit, bits), value.clone(), *offset));
                 }
             }
@@ -335,6 +334,10 @@ impl<'d, D: Interpreted> World<'d, D> for Interpreter<'d, '_, D> {
     fn write(&mut self, unit: &Unit, value: Value<'d, D>) {
         self.registers.insert(unit.name.clone(), (value, self.offset));
         self.written.insert(unit.name.clone(), unit.bits);
+    }
+
+    fn keep_private(&mut self, unit: &Unit) {
+        self.written.remove(&unit.name);
     }
 
     fn address_of(&mut self, symbol: &str, width: u32) -> Term<'d, D> {

@@ -124,6 +124,14 @@ const CASES: &[(&str, [&str; 2], &str)] = &[
          %wb = G_ANYEXT %b; G_STORE [%wa|%wb], %p :: (store (s32)); CALL
          %c = G_ICMP intpred(ult), %wn, %w8; G_BRCOND %c, %bb.1; bb.2:; RET_ReallyLR",
     ),
+    (
+        "errno_set_again",
+        ["proved", "proved"],
+        "[$s0 = COPY %f; BL @sqrtf, csr_aarch64_aapcs, implicit $s0, implicit-def $s0; %fa = COPY $s0|%fa = G_FSQRT %f]
+         %c = G_FCMP floatpred(ord), %fa, %fa; G_BRCOND %c, %bb.2
+         bb.1:; $s0 = COPY %f; BL @sqrtf, csr_aarch64_aapcs, implicit $s0, implicit-def $s0
+         bb.2:; G_STORE %fa, %p :: (store (s32)); RET_ReallyLR",
+    ),
     ("other_control_flow", ["unknown", "unknown"], "%wr = COPY %w; [bb.1:|]; RETURN"),
 ];
 

@@ -55,7 +55,11 @@ impl<'d, D: Domain + 'd, W: World<'d, D>> Step<'_, 'd, D, W> {
                 let x = frozen(operands[0].lanes[0]);
                 self.world.set_errno(x.sign() & !x.is_float_zero() & !x.is_nan());
             }
-            self.world.write(&Unit { name: "q0".into(), bits }, result);
+            let unit = Unit { name: "q0".into(), bits };
+            self.world.write(&unit, result);
+            if self.inst.op() == Op::Bl {
+                self.world.keep_private(&unit);
+            }
             returned = format!(" implicit ${}0", if bits == 32 { 's' } else { 'd' });
         } else {
             return Ok(false);

@@ -69,6 +69,8 @@ pub trait World<'d, D: Domain + 'd> {
     fn take(&mut self, unit: &Unit) -> Value<'d, D>;
     /// The lanes of `value` together have the unit's bits.
     fn write(&mut self, unit: &Unit, value: Value<'d, D>);
+    /// Makes what was last written to a unit the result of a call: it can be read, but is not passed on.
+    fn keep_private(&mut self, unit: &Unit);
     /// Notes that `errno` is set if `condition` holds. It is no part of memory, and calls and returns see it.
     fn set_errno(&mut self, _condition: Term<'d, D>) {}
     fn address_of(&mut self, symbol: &str, width: u32) -> Term<'d, D>;

@@ -80,6 +80,8 @@ pub struct Visit<'v, 't, 'f, 'p> {
     block: u32,
     offset: usize,
     registers: BTreeMap<String, Value<'t>>,
+    /// The results of library calls, which `registers` hides.
+    private: BTreeMap<String, Value<'t>>,
     /// When the registers that are not in `registers` last changed.
     registers_since: usize,
     memory: Memory<'t>,
@@ -128,6 +130,7 @@ impl<'t, 'f> Walk<'t, 'f> {
             outside,
             block,
             registers: BTreeMap::new(),
+            private: BTreeMap::new(),
             registers_since: 0,
             memory: Memory::new(state),
             is_tied: false,
@@ -188,6 +191,7 @@ impl<'t> Visit<'_, 't, '_, '_> {
                     (0..width.div_ceil(8)).map(|byte| Value::field(&value.lanes, 8 * byte, (width - 8 * byte).min(8))),
                 );
             }
+            self.private.clear();
             self.registers_since = self.trace.observations.len() + 1;
         }
         let next = (self.block, self.trace.observations.len() + 1);
@@ -351,7 +355,7 @@ impl<'t> World<'t, Terms> for Visit<'_, 't, '_, '_> {
     }
 
     fn read(&mut self, unit: &Unit) -> Term<'t> {
-        match self.registers.get(&unit.name) {
+        match self.registers.get(&unit.name).or(self.private.get(&unit.name)) {
             Some(value) => plain_part(value, unit.bits),
             None => self.outside_value((self.block, self.registers_since), unit.name.clone(), 128).zext(unit.bits),
         }
@@ -369,6 +373,10 @@ impl<'t> World<'t, Terms> for Visit<'_, 't, '_, '_> {
 
     fn write(&mut self, unit: &Unit, value: Value<'t>) {
         self.registers.insert(unit.name.clone(), value);
+    }
+
+    fn keep_private(&mut self, unit: &Unit) {
+        self.private.extend(self.registers.remove_entry(&unit.name));
     }
 
     fn set_errno(&mut self, condition: Term<'t>) {
