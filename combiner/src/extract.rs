@@ -384,9 +384,8 @@ impl<'g> Extractor<'g> {
 
     /// One pass over the live classes, operands first. Says whether any choice changed.
     pub fn improve(&mut self) -> bool {
-        (0..self.graph.size() as u32)
-            .map(id)
-            .fold(false, |changed, class| self.is_open(class) && self.reconsider(class) || changed)
+        let classes = (0..self.graph.size() as u32).map(id);
+        classes.filter(|class| self.is_open(*class) && self.reconsider(*class)).count() > 0
     }
 
     /// A pass that also makes the changes that pay only together. Those that did not are then undone.

@@ -185,7 +185,7 @@ fn makes_poison(op: Op, ty: Llt, operands: &[Known]) -> bool {
 }
 
 fn float_classes(op: Op, flags: Flags, operands: &[Known]) -> u32 {
-    let mirrored = |classes: u32| classes & class::NAN | ((classes >> 2) as u8).reverse_bits() as u32 * 4;
+    let mirrored = |classes: u32| classes & class::NAN | u32::from(((classes >> 2) as u8).reverse_bits()) << 2;
     let of = |index: usize| u32::from(operands[index].facts.classes);
     let mut classes = match op {
         Op::FNeg => mirrored(of(0)),
