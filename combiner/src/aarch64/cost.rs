@@ -121,7 +121,8 @@ fn target_opcode(graph: &Graph<'_>, node: &Node) -> Price {
     let is_zero = |index: usize| graph.constant(node.arg(index)) == Some(0);
     let has_floats = from == ty && (ty.bits() >= 32 || ty.bits() == 16 && graph.target.has("fullfp16"));
     if op.is_selected() {
-        return Price::of(ONE + 1 + graph.overwrite_cost(node.arg(0)));
+        let overwrites = (Op::Bic4s..=Op::Orr4h).contains(&op);
+        return Price::of(ONE + 1 + if overwrites { graph.overwrite_cost(node.arg(0)) } else { 0 });
     } else if !is_neon(ty) || (ty.has_pointers() && op != Op::Dup) {
         return Price::Illegal;
     }

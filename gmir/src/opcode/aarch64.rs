@@ -101,4 +101,24 @@ opcodes! {
     Orr4h "ORRv4i16" "v4s16/fpr64 = v4s16/fpr64 # #" PURE;
     Umov32 "UMOVvi32" "s32/gpr32 = v4s32/fpr128 #" PURE;
     Umov64 "UMOVvi64" "s64/gpr64 = v2s64/fpr128 #" PURE;
+
+    // Widening shifts, and multiplies of high halves; for a 128-bit source, of its high half.
+    UShLL8 "USHLLv8i8_shift" "v8s16/fpr128 = v8s8/fpr64 #" PURE;
+    UShLLHigh8 "USHLLv16i8_shift" "v8s16/fpr128 = v16s8/fpr128 #" PURE;
+    UMullHigh8 "UMULLv16i8_v8i16" "v8s16/fpr128 = v16s8/fpr128 v16s8/fpr128" PURE;
+    UShLL16 "USHLLv4i16_shift" "v4s32/fpr128 = v4s16/fpr64 #" PURE;
+    UShLLHigh16 "USHLLv8i16_shift" "v4s32/fpr128 = v8s16/fpr128 #" PURE;
+    UMullHigh16 "UMULLv8i16_v4i32" "v4s32/fpr128 = v8s16/fpr128 v8s16/fpr128" PURE;
+    UShLL32 "USHLLv2i32_shift" "v2s64/fpr128 = v2s32/fpr64 #" PURE;
+    UShLLHigh32 "USHLLv4i32_shift" "v2s64/fpr128 = v4s32/fpr128 #" PURE;
+    UMullHigh32 "UMULLv4i32_v2i64" "v2s64/fpr128 = v4s32/fpr128 v4s32/fpr128" PURE;
+    SShLL8 "SSHLLv8i8_shift" "v8s16/fpr128 = v8s8/fpr64 #" PURE;
+    SShLLHigh8 "SSHLLv16i8_shift" "v8s16/fpr128 = v16s8/fpr128 #" PURE;
+    SMullHigh8 "SMULLv16i8_v8i16" "v8s16/fpr128 = v16s8/fpr128 v16s8/fpr128" PURE;
+    SShLL16 "SSHLLv4i16_shift" "v4s32/fpr128 = v4s16/fpr64 #" PURE;
+    SShLLHigh16 "SSHLLv8i16_shift" "v4s32/fpr128 = v8s16/fpr128 #" PURE;
+    SMullHigh16 "SMULLv8i16_v4i32" "v4s32/fpr128 = v8s16/fpr128 v8s16/fpr128" PURE;
+    SShLL32 "SSHLLv2i32_shift" "v2s64/fpr128 = v2s32/fpr64 #" PURE;
+    SShLLHigh32 "SSHLLv4i32_shift" "v2s64/fpr128 = v4s32/fpr128 #" PURE;
+    SMullHigh32 "SMULLv4i32_v2i64" "v2s64/fpr128 = v4s32/fpr128 v4s32/fpr128" PURE;
 }

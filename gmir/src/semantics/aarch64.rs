@@ -172,6 +172,13 @@ pub(super) fn evaluate<'d, D: Domain>(call: &Call<'d, D>, operands: &[Value<'d, 
             collect(&|i| Some(x.lanes[i].map(|x| if op < Op::Orr4s { x & !bits } else { x | bits }).poison_if(!fits)))
         }
         (Op::Umov32 | Op::Umov64, [x, index]) => collect(&|_| Some(Lane::pick(&x.lanes, index.lanes[0].bits, poison))),
+        (_, [x, y]) if (Op::UShLL8..=Op::SMullHigh32).contains(&op) => {
+            let high = |value: &Value<'d, D>| widened(&value.lanes[value.lanes.len() - count..], op >= Op::SShLL8);
+            collect(&|i| match y.lanes[0].bits {
+                _ if y.ty.is_vector() => Some(high(x)[i].zip(high(y)[i], |x, y| x * y)),
+                n => Some(high(x)[i].map(|x| x << n.zext(width)).poison_if(!n.below((width / 2).into()))),
+            })
+        }
         (Op::UDot | Op::SDot, [sums, x, y]) if ty.element() == Llt::S32 => {
             let (x, y) = (widened(&x.lanes, op == Op::SDot), widened(&y.lanes, op == Op::SDot));
             collect(&|i| {
