@@ -206,13 +206,23 @@ impl Builder<'_, '_> {
     #[inline]
     fn add(&mut self, def: VReg, node: Node, is_literal: bool) {
         let entry = &self.uses[def];
-        let user = Some(entry.user.of(self.function))
-            .filter(|user| entry.count == 1 && user.op() == Op::Copy && node.ty.is_vector());
-        self.rewriter.destination =
-            user.and_then(|user| physical(self.function, *user.results().first()?)).map(|(_, number)| number);
+        self.rewriter.destination = node.ty.is_vector().then(|| self.destination(def)).flatten();
         let id = self.rewriter.insert_node(node, entry.usage);
         let found = self.rewriter.graph.node(self.rewriter.graph.resolve(id));
         self.define(def, id, is_literal && (found.is_constant() || node.op == Op::Undef));
+    }
+
+    /// The number of the physical register that a value goes to, if casts alone lie on the way.
+    fn destination(&self, mut reg: VReg) -> Option<u8> {
+        for _ in 0..4 {
+            let user = Some(&self.uses[reg]).filter(|entry| entry.count == 1)?.user.of(self.function);
+            match (user.op(), *user.results().first()?) {
+                (Op::Bitcast | Op::Freeze | Op::Unmerge, Operand::Reg(next)) => reg = next,
+                (Op::Copy, to) => return physical(self.function, to).map(|(_, number)| number),
+                _ => return None,
+            }
+        }
+        None
     }
 
     #[inline]

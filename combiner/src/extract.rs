@@ -6,6 +6,7 @@
 
 use crate::cost::{ONE, Price};
 use crate::graph::{Graph, Link};
+use crate::lanes::is_lane_traffic;
 use crate::node::id;
 use egg::Id;
 use gmir_ir::Cfg;
@@ -318,6 +319,8 @@ impl<'g> Extractor<'g> {
     /// The cheapest form of the class on trial. `is_exact` counts each shared value once; else a tree cost will do.
     fn cheapest(&mut self, class: Id, is_exact: bool) -> (Choice, u32) {
         let current = self.choice(class);
+        // The costs do not see every move that a permute saves, so another of the same length is no gain.
+        let is_planned = matches!(current, Choice::Node(node) if self.graph.entry(node).is_input && is_lane_traffic(self.graph.node(node).op));
         let mut best = (INFINITE, false, self.state(class).height, current);
         for choice in [current].into_iter().chain(self.choices(class).filter(|choice| *choice != current)) {
             if choice == current || self.is_possible(choice) {
@@ -327,7 +330,7 @@ impl<'g> Extractor<'g> {
                 } else {
                     estimate
                 };
-                let is_demoted = !self.breaks_ties && choice != current;
+                let is_demoted = (!self.breaks_ties || is_planned) && choice != current;
                 if cost < INFINITE && (cost, is_demoted, height) < (best.0, best.1, best.2) {
                     best = (cost, is_demoted, height, choice);
                 }

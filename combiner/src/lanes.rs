@@ -4,6 +4,7 @@
 //! module follows those maps, and removes the traffic that ends where it began. The targets' planners build on it.
 
 use crate::book::procedures;
+use crate::cost::Model;
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::rewrite::Rewriter;
@@ -205,8 +206,8 @@ impl Rewriter<'_> {
 pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> bool {
     let node = *rewriter.graph.node(id);
     match node.op {
-        // A planner has its reasons for reading a lane where it does.
-        Op::ExtractElt if rewriter.is_planning => {}
+        // A vector that is being filled is read as it stands, so that what went into it need not stay live.
+        Op::ExtractElt if rewriter.is_planning || is_read_while_filled(&rewriter.graph, id, &node) => {}
         Op::ExtractElt | Op::Piece => part(rewriter, id, &node, is_new),
         Op::Trunc if !node.ty.is_vector() && matches!(rewriter.graph.node(node.arg(0)).op, Op::Merge | Op::Bitcast) => {
             part(rewriter, id, &node, is_new)
@@ -217,6 +218,17 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> boo
         _ => {}
     }
     rewriter.graph.entry(id).forward != id
+}
+
+fn is_read_while_filled(graph: &Graph<'_>, id: Id, node: &Node) -> bool {
+    graph.class(id).usage == Usage::ELEMENT && graph.class(node.arg(0)).usage.contains(Usage::FILLED)
+}
+
+/// Whether a value that was found is there already, or a cast of such a one that costs nothing.
+fn is_free(graph: &Graph<'_>, value: Id) -> bool {
+    let changes_bank =
+        graph.model == Model::Neon && graph.node(value).op == Op::Bitcast && !graph.ty(value).is_vector();
+    graph.entry(value).is_input || (graph.price(value).is_selectable() && !changes_bank)
 }
 
 fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: crate::Procedure, replaces: bool) {
@@ -267,8 +279,7 @@ fn part(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
         }
         _ => return,
     };
-    let is_free = rewriter.graph.price(value).is_selectable() || rewriter.graph.entry(value).is_input;
-    settle(rewriter, id, value, PART, is_new && is_free);
+    settle(rewriter, id, value, PART, is_new && is_free(&rewriter.graph, value));
 }
 
 fn whole(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
@@ -297,6 +308,5 @@ fn whole(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
         Some(origin) => rewriter.cast(origin, node.ty),
         None => rewriter.undef(node.ty),
     };
-    let is_free = rewriter.graph.price(value).is_selectable() || rewriter.graph.entry(value).is_input;
-    settle(rewriter, id, value, WHOLE, is_new && is_free);
+    settle(rewriter, id, value, WHOLE, is_new && is_free(&rewriter.graph, value));
 }

@@ -50,6 +50,8 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         op if op.is_intrinsic() || op.is_selected() || op >= Op::Adrp => target_opcode(graph, node),
         _ if !graph.is_legal(node) => unusual(graph, node),
         _ if ty.is_vector() => vector(graph, node),
+        // regbankselect puts the scalar in a general register, whatever its users want.
+        Op::Bitcast if ty.size() <= 64 && graph.ty(node.arg(0)).is_vector() => SINGLE,
         _ => scalar::price(graph, node, usage),
     }
 }
@@ -86,7 +88,7 @@ fn vector(graph: &Graph<'_>, node: &Node) -> Price {
         Op::BuildVector => Price::of(ty.lanes() as u16 * 2 * ONE),
         Op::InsertElt => match graph.splat(node.arg(2)) {
             None => Price::NeedsLowering,
-            Some(0) if graph.is_undef(node.arg(0)) && is_in_fpr(graph, node.arg(1)) => Price::of(1).folding(2, true),
+            Some(0) if graph.is_undef(node.arg(0)) && is_in_fpr(graph, node.arg(1)) => Price::FREE.folding(2, true),
             Some(_) => Price::of(ONE + graph.overwrite_cost(node.arg(0))).folding(2, true),
         },
         Op::Concat if graph.operands(node).len() != 2 => Price::Illegal,
