@@ -64,7 +64,7 @@ pub fn check_transfer(op: Op, transfer: Transfer, prover: &mut Prover) -> Result
             let (seed, ty) = (mix(mix(draw, 3), index), operand.ty);
             let is_fixed = operand.is_immediate || seed.is_multiple_of(3);
             let lane = |lane: u64| match operand.limit.filter(|_| is_fixed) {
-                Some(limit) => Some(u128::from(seed >> 8) % u128::from(limit) & ty.mask()),
+                Some(limit) => Some((u128::from(seed >> 8) % u128::from(limit)) & ty.mask()),
                 None if !is_fixed && mix(seed, lane).is_multiple_of(32) => None,
                 // Lanes that share their top bits give the facts something to say.
                 None => Some(

@@ -226,7 +226,9 @@ fn is_costly(terms: &Terms, id: Id) -> bool {
 /// arithmetic becomes such applications first, as `view` says. Also returns what stands for each application.
 fn without_functions<'t>(goal: Term<'t>, view: View) -> (Term<'t>, Vec<(Id, Id)>) {
     let terms = goal.domain;
-    let mut earlier: HashMap<(Symbol, u32, Vec<u32>), Vec<(Operands, Term<'t>)>> = HashMap::new();
+    // By symbol, and by the widths of the result and the operands.
+    type Calls<'t> = Vec<(Operands, Term<'t>)>;
+    let mut earlier: HashMap<(Symbol, u32, Vec<u32>), Calls<'t>> = HashMap::new();
     let mut apply = |symbol: Symbol, width: u32, operands: Operands| {
         let calls = earlier.entry((symbol, width, operands.iter().map(|id| terms.width(*id)).collect())).or_default();
         let fresh = terms.variable(Role::Input, width);

@@ -18,7 +18,7 @@ pub struct Gap {
     pub error: Error,
     /// Whether the error points into the new function's file.
     pub is_in_new: bool,
-    pub suspect: Option<(Inputs, Vec<String>)>,
+    pub suspect: Option<Box<(Inputs, Vec<String>)>>,
 }
 
 /// A loop phi of the old function, which is taken to be the lanes of some of the new one's.
@@ -305,9 +305,10 @@ impl<'t, 'f> Lockstep<'t, 'f, '_> {
     fn doubt(&self, doubt: Doubt, offset: usize, what: &str) -> Gap {
         let (reason, suspect) = match doubt {
             Doubt::Time => (format!("the solver could not decide {what} in time"), None),
-            Doubt::Model(model) => {
-                (format!("{what} may differ, but no inputs were found that show it"), Some(self.inputs(model)))
-            }
+            Doubt::Model(model) => (
+                format!("{what} may differ, but no inputs were found that show it"),
+                Some(Box::new(self.inputs(model))),
+            ),
         };
         Gap { error: Error::new(offset, reason), is_in_new: true, suspect }
     }

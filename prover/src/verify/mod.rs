@@ -68,7 +68,7 @@ pub fn verify(before: &Function, after: &Function, mode: FloatMode, prover: &mut
         let outcome =
             comparable(functions).and_then(|()| lockstep::prove(functions, &cfg, mode, is_exact, prover, deadline));
         let Err(mut gap) = outcome else { return Verdict::Proved };
-        let suspect = gap.suspect.take();
+        let suspect = gap.suspect.take().map(|suspect| *suspect);
         let suspects = suspect.iter().flat_map(|(inputs, symbols)| {
             [None, Some(1), Some(2)].map(|seed| (Inputs { seed, ..inputs.clone() }, &symbols[..]))
         });
