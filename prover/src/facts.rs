@@ -26,7 +26,8 @@ pub type Transfer = fn(Op, Flags, Llt, &[(Llt, Answers)]) -> Answers;
 /// True facts about these lanes, some of them forgotten if there is a `seed`.
 fn abstraction(ty: Llt, lanes: &[Option<u128>], seed: Option<u64>) -> Answers {
     let (width, domain) = (ty.bits(), Concrete::default());
-    let mut facts = [ty.mask(), ty.mask(), width.into(), 0, lanes.iter().all(Option::is_some).into()];
+    let classes = if is_float_width(width) { 0 } else { class::ALL.into() };
+    let mut facts = [ty.mask(), ty.mask(), width.into(), classes, lanes.iter().all(Option::is_some).into()];
     for &value in lanes.iter().flatten() {
         let (x, wide) = (Term::constant(&domain, width, value), signed(value, width));
         let is_in =
@@ -84,6 +85,11 @@ pub fn check_transfer(op: Op, transfer: Transfer, prover: &mut Prover) -> Result
         else {
             continue;
         };
+        // An immediate that is out of range makes poison of anything, and MIR never holds one.
+        let has_immediate = operands.iter().any(|it| it.is_immediate) || matches!(op, Op::VAShr19 | Op::VLShr19);
+        if has_immediate && value.lanes.iter().all(|lane| lane.poison.known() == Some(1)) {
+            continue;
+        }
         let mut ordered: Vec<_> = operands.iter().zip(known.iter().copied()).collect();
         ordered.sort_by_key(|(operand, _)| operand.is_immediate);
         let facts = transfer(op, flags, *result, &ordered.into_iter().map(|(_, known)| known).collect::<Vec<_>>());

@@ -122,7 +122,7 @@ fn functions_of(op: Op) -> Vec<String> {
                     }
                 }
                 Op::Umov32 | Op::Umov64 => drawn % form.operands[0].ty.lanes(),
-                _ if limit > form.result.bits() && op != Op::IsFpClass => 1 + drawn % (form.result.bits() / 2),
+                _ if limit > form.result.bits() && op != Op::IsFpClass => 1 + drawn % (form.result.bits() / 2 - 1),
                 _ => drawn % limit,
             }
         };

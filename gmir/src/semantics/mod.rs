@@ -57,7 +57,8 @@ pub fn evaluate<'d, D: Domain>(
         let value = vector::evaluate(&call, operands)
             .or_else(|| aarch64::evaluate(&call, operands))
             .or_else(|| amdgpu::evaluate(&call, operands))?;
-        return Some(smallvec![value]);
+        let flagged = |lane| if op.is(Traits::FLOAT_OUT) { float::selected(&call, lane) } else { lane };
+        return Some(smallvec![Value { ty: value.ty, lanes: value.lanes.into_iter().map(flagged).collect() }]);
     }
     let mut values: Results<'d, D> = results.iter().map(|ty| Value { ty: *ty, lanes: SmallVec::new() }).collect();
     for index in 0..call.ty.lanes() as usize {

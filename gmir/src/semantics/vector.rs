@@ -37,11 +37,11 @@ pub(super) fn evaluate<'d, D: Domain>(call: &Call<'d, D>, operands: &[Value<'d, 
             Value::repack(ty, &x.lanes, ty.size() * at_most(index, (x.ty.size() / ty.size()).checked_sub(1))?)
         }
         (Op::Extract, [x, low]) => Value::repack(ty, &x.lanes, at_most(low, x.ty.size().checked_sub(ty.size()))?),
-        (Op::ExtractSubvector, [x, first]) => {
+        (Op::ExtractSubvector, [x, first]) if x.ty.bits() == width => {
             Value::repack(ty, &x.lanes, width * at_most(first, x.ty.lanes().checked_sub(ty.lanes()))?)
         }
         (Op::Insert, [x, part, low]) => insert(x, part, at_most(low, ty.size().checked_sub(part.ty.size()))?),
-        (Op::InsertSubvector, [x, part, first]) => {
+        (Op::InsertSubvector, [x, part, first]) if part.ty.bits() == width => {
             insert(x, part, width * at_most(first, ty.lanes().checked_sub(part.ty.lanes()))?)
         }
         (Op::ExtractElt, [x, index]) => {

@@ -301,7 +301,8 @@ impl<'r> Proof<'r> {
     ) -> Result<Option<Finding>, RuleVerdict> {
         let mut weakest = None;
         for is_forward in [true, false].into_iter().take(if self.rule.relation == Relation::Equal { 2 } else { 1 }) {
-            let (mut alternative, mut first_failure) = (None, None);
+            // A rule that names a licence most likely needs it, so the exact result comes last.
+            let mut alternative = is_forward.then_some(0);
             loop {
                 let terms = Terms::new(mode);
                 let mut instance = Instance::new(&terms, case);
@@ -332,12 +333,8 @@ impl<'r> Proof<'r> {
                         break;
                     }
                 };
-                let failure = first_failure.take().unwrap_or(failure);
-                alternative = Some(alternative.map_or(0, |index| index + 1));
-                if !is_forward || alternative >= Some(instance.alternatives) {
-                    return Err(failure);
-                }
-                first_failure = Some(failure);
+                let Some(index) = alternative.filter(|_| instance.alternatives > 0) else { return Err(failure) };
+                alternative = Some(index + 1).filter(|next| *next < instance.alternatives);
             }
         }
         Ok(weakest)
