@@ -58,7 +58,11 @@ pub fn check_transfer(op: Op, transfer: Transfer, prover: &mut Prover) -> Result
     let (forms, mut checked) = (forms(op), 0);
     for draw in (0..DRAWS).take_while(|_| !forms.is_empty()) {
         let Form { result, operands } = &forms[mix(draw, 0) as usize % forms.len()];
-        let flags = Flags::from_bits_retain(if op.is(Traits::FLOAT_OUT) { mix(draw, 1) as u32 % 16 / 2 } else { 0 });
+        let flags = Flags::from_bits_retain(if op.traits().contains(Traits::FLOAT_IN | Traits::FLOAT_OUT) {
+            mix(draw, 1) as u32 % 16 / 2
+        } else {
+            0
+        });
         let domain = Concrete { seed: mix(draw, 2).into(), ..Concrete::default() };
         let (mut values, mut known) = (Vec::new(), Vec::new());
         for (index, operand) in (0..).zip(operands) {
