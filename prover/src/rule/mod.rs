@@ -23,6 +23,8 @@ use typing::{Typing, has_node, is_amount, is_lanewise, type_uses, typings};
 
 /// When this many cases have needed the solver, it is asked about all at once.
 const CASES_BEFORE_GENERALIZING: usize = 400;
+/// After this many, the rest are only tested.
+const MAX_ASKED_CASES: usize = 1200;
 const QUICK: Duration = Duration::from_millis(120);
 /// A rule counts as tested only if it is proved at lanes up to this wide.
 const NARROW: u32 = 8;
@@ -212,6 +214,9 @@ impl<'r> Proof<'r> {
                 *self.tests.entry(width).or_default() += count;
             }
             asked += 1;
+            if asked == MAX_ASKED_CASES {
+                self.tested_from.get_or_insert(width);
+            }
             if is_split
                 && asked == CASES_BEFORE_GENERALIZING
                 && self.proves_all(case, mode, &general, prover, limit / 2)
