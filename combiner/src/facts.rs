@@ -172,7 +172,9 @@ fn makes_poison(op: Op, ty: Llt, operands: &[Known]) -> bool {
         }
         Op::InsertElt => reaches(2, ty.lanes()),
         Op::Ext => reaches(2, ty.size() / 8),
-        Op::Ubfx | Op::Sbfx => operands[1].greatest().saturating_add(operands[2].greatest()) > ty.bits().into(),
+        Op::Ubfx | Op::Sbfx => {
+            reaches(1, ty.bits()) || operands[1].greatest().saturating_add(operands[2].greatest()) > ty.bits().into()
+        }
         Op::CtlzZeroUndef
         | Op::CttzZeroUndef
         | Op::FpToSi
