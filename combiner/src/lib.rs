@@ -144,10 +144,12 @@ impl Combiner {
 
         let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
         let mut rewriter =
-            Rewriter::new(Graph::new(target, &cfg, function.vregs.len()), log, &matcher, &domain, function.layout);
+            Rewriter::new(Graph::new(target, &cfg, function.vregs.len() / 2), log, &matcher, &domain, function.layout);
         rewriter.steps = matches!(report, Report::Alternatives(..)).then(Vec::new);
         let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
 
+        // Each table goes as soon as it has served, so that the next takes over its memory.
+        drop(uses);
         let roots: Vec<_> = values.iter().filter(|it| it.is_pure && it.is_root).filter_map(|it| it.node).collect();
         let mut extractor = Extractor::new(&rewriter.graph, &cfg, &roots, &[]);
         extractor.optimize();
@@ -165,12 +167,14 @@ impl Combiner {
             *found = Outcome { function, order, values, graph, extractor, selection, steps, book: &self.book }
                 .describe(progress, detail);
         }
+        drop(extractor);
         has_changed |= place::place(function, graph, &cfg, &order, &values, selection)?;
-        let mut log = rewriter.log;
+        let Rewriter { graph, mut log, .. } = rewriter;
+        drop((graph, values));
 
         has_changed |= function.remove_dead_code();
         let has_moved = skeleton::after(function, &cfg, target, &mut log);
-        let has_finished = match graph.model {
+        let has_finished = match Model::of(target) {
             Model::Neon | Model::Streaming => false,
             Model::Amdgpu => amdgpu::finish(function, target, &mut log)?,
         };
