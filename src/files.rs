@@ -39,7 +39,7 @@ pub fn is_same(first: &Path, second: &Path) -> bool {
 /// its pipe early is no error.
 pub fn write(path: &Path, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
     let fill = |out: &mut dyn Write| {
-        let mut out = io::BufWriter::with_capacity(1 << 18, out);
+        let mut out = io::BufWriter::with_capacity(1 << 16, out);
         pieces.into_iter().try_for_each(|piece| out.write_all(piece.as_ref()))?;
         out.flush()
     };
