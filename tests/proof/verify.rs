@@ -8,8 +8,16 @@ use pretty_assertions::assert_eq;
 const START: &str = "%p = COPY $x0; %p2 = COPY $x1; %w = COPY $w2; %w2 = COPY $w3; %f = COPY $s0; %f2 = COPY $s1
     %x1 = G_CONSTANT i64 1; %x4 = G_CONSTANT i64 4; %p1 = G_PTR_ADD %p, %x1; %p4 = G_PTR_ADD %p, %x4
     %w0 = G_CONSTANT i32 0; %w1 = G_CONSTANT i32 1; %w8 = G_CONSTANT i32 8";
-const TYPES: [(&str, &str); 7] =
-    [("%p", "p0"), ("%w", "s32"), ("%f", "s32"), ("%x", "s64"), ("%b", "s8"), ("%c", "s1"), ("%v", "<2 x s32>")];
+const TYPES: [(&str, &str); 8] = [
+    ("%h", "s16"),
+    ("%p", "p0"),
+    ("%w", "s32"),
+    ("%f", "s32"),
+    ("%x", "s64"),
+    ("%b", "s8"),
+    ("%c", "s1"),
+    ("%v", "<2 x s32>"),
+];
 const CALL: &str = "BL @g, csr_aarch64_aapcs, implicit-def $lr, implicit $sp";
 
 /// A name; whether the second refines the first, and the first the second; and the two, with `CALL` for a call and
@@ -36,6 +44,18 @@ const CASES: &[(&str, [&str; 2], &str)] = &[
         "%fa = G_FNEG %f; %fb = G_FNEG %f2; %wr = G_FMUL [%fa, %f2|%fb, %f]; RETURN",
     ),
     ("signed_zero", ["refuted", "refuted"], "%fa = G_FSUB %f, %f2; %wr = [G_FNEG %fa|G_FSUB %f2, %f]; RETURN"),
+    (
+        "promoted_half",
+        ["proved", "proved"],
+        "%h = G_TRUNC %w; %h2 = G_TRUNC %w2; %fa = G_FPEXT %h; %fb = G_FPEXT %h2; %fc = G_FSUB %fa, %fb
+        %hr = [G_FSUB %h, %h2|G_FPTRUNC %fc]; %wr = G_ZEXT %hr; RETURN",
+    ),
+    (
+        "promoted_half_swapped",
+        ["refuted", "refuted"],
+        "%h = G_TRUNC %w; %h2 = G_TRUNC %w2; %fa = G_FPEXT %h; %fb = G_FPEXT %h2; %fc = G_FSUB %fb, %fa
+        %hr = [G_FSUB %h, %h2|G_FPTRUNC %fc]; %wr = G_ZEXT %hr; RETURN",
+    ),
     (
         "contraction",
         ["proved", "unknown"],

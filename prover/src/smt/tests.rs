@@ -115,3 +115,14 @@ fn the_outline_of_a_float_operation_is_exact() {
         }
     }
 }
+
+#[test]
+fn single_precision_can_stand_in_for_half() {
+    let float =
+        |op: FloatOp, width: u32, operands: &[Bits]| Bits { value: compute(Kind::Float(op), width, operands), width };
+    for (op, seed) in [FloatOp::Add, FloatOp::Mul].into_iter().flat_map(|op| (0..50_000).map(move |seed| (op, seed))) {
+        let halves = [0, 1].map(|index| Bits { value: edge_value(mix(seed, index), 16), width: 16 });
+        let wide = float(op, 32, &halves.map(|half| float(FloatOp::Convert, 32, &[half])));
+        assert_eq!(float(FloatOp::Convert, 16, &[wide]).value, float(op, 16, &halves).value, "{op:?} of {halves:x?}");
+    }
+}

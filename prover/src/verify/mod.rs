@@ -1,5 +1,6 @@
 //! Translation validation: whether one function refines another with the same control flow.
 
+mod halves;
 mod lockstep;
 mod memory;
 mod replay;
@@ -62,11 +63,13 @@ pub fn verify(before: &Function, after: &Function, mode: FloatMode, prover: &mut
     });
     let (functions, cfg) = ([&old, &new], Cfg::new(&old));
     let can_replay = !is_unread && !replay::is_licensed(functions);
+    let narrowed = functions.map(|function| halves::narrowed(function, mode));
+    let to_prove = [0, 1].map(|side| narrowed[side].as_ref().unwrap_or(functions[side]));
     let mut first_gap = None;
     for is_exact in [false, true] {
         let deadline = start + limit.mul_f32(if is_exact { 0.9 } else { 0.7 });
         let outcome =
-            comparable(functions).and_then(|()| lockstep::prove(functions, &cfg, mode, is_exact, prover, deadline));
+            comparable(functions).and_then(|()| lockstep::prove(to_prove, &cfg, mode, is_exact, prover, deadline));
         let Err(mut gap) = outcome else { return Verdict::Proved };
         let suspect = gap.suspect.take().map(|suspect| *suspect);
         let suspects = suspect.iter().flat_map(|(inputs, symbols)| {
