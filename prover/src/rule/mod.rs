@@ -212,6 +212,9 @@ impl<'r> Proof<'r> {
             if let Finding::Tested(count) = finding {
                 self.tested_from.get_or_insert(width);
                 *self.tests.entry(width).or_default() += count;
+            } else if self.tested_from.is_some() {
+                // A case that holds without the solver is worth no less than a test of it.
+                *self.tests.entry(width).or_default() += 1;
             }
             asked += 1;
             if asked == MAX_ASKED_CASES {
