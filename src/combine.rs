@@ -231,7 +231,13 @@ fn internal_error(input: &Input<'_>, index: usize) -> Failure {
 }
 
 /// The steps before the e-graph. `Some` says why the function is left to llc, as which it has been marked.
-pub fn prepare(input: &Input<'_>, function: &mut Function, target: &Target) -> Result<Option<String>, Error> {
+pub fn prepare(
+    input: &Input<'_>,
+    combiner: &Combiner,
+    function: &mut Function,
+    target: &Target,
+    hits: &mut Vec<Reason>,
+) -> Result<Option<String>, Error> {
     gmir_legalizer::amdgpu::repair(function, target);
     if !is_combinable(function) {
         return Ok(None);
@@ -241,7 +247,7 @@ pub fn prepare(input: &Input<'_>, function: &mut Function, target: &Target) -> R
         return Ok(Some(reason.to_owned()));
     }
     if !function.flag("legalized") {
-        return gmir_legalizer::legalize(function, target, &input.module);
+        return combiner.legalize(function, target, &input.module, hits);
     }
     Ok(None)
 }
@@ -256,15 +262,15 @@ fn one_function(input: &Input<'_>, index: usize, combiner: &Combiner, options: &
     done.sizes = [function.size(); 2];
     lap(0, &mut done);
     if options.function.is_empty() || options.function.contains(&function.name) {
-        let mut outcome = prepare(input, &mut function, &target);
+        let mut outcome = prepare(input, combiner, &mut function, &target, &mut done.hits);
         lap(1, &mut done);
         if outcome == Ok(None) {
             outcome = combiner.combine(&mut function, &target).and_then(|hits| {
-                done.hits = hits;
+                done.hits.extend(hits);
                 if !is_combinable(&function) {
                     return Ok(None);
                 }
-                gmir_legalizer::sme::finish(&mut function, &target, &input.module)
+                combiner.finish(&mut function, &target, &input.module, &mut done.hits)
             });
         }
         lap(2, &mut done);

@@ -55,44 +55,60 @@ pub use target::{Arch, Os, Target};
 pub use worklist::{Legalizer, Lowering, Position, Step, Values};
 
 use gmir_ir::{Error, Function, Module, Op};
+use hashbrown::HashSet;
+use sme::ZaRewrite;
 use worklist::Describe;
 
-type RuleFile = (&'static str, &'static str);
-
-const RULE_LISTS: [&[RuleFile]; 3] = [
-    &[("expand", include_str!("../rules/expand.rules")), ("aarch64/expand", include_str!("../rules/aarch64.rules"))],
-    amdgpu::RULE_FILES,
-    sme::RULE_FILES,
+/// The rule files that hold the expansions, as group and text. The combiner weighs them too.
+pub const RULE_FILES: &[(&str, &str)] = &[
+    ("expand", include_str!("../rules/expand.rules")),
+    ("aarch64/expand", include_str!("../rules/aarch64.rules")),
+    ("amdgpu/expand", include_str!("../rules/amdgpu.rules")),
 ];
 
-/// The rule files that hold the expansions, as group and text. The combiner weighs them too.
-pub const RULE_FILES: &[RuleFile] = &{
-    let mut files = [("", ""); RULE_LISTS[0].len() + RULE_LISTS[1].len() + RULE_LISTS[2].len()];
-    let (mut list, mut done) = (0, 0);
-    while list < RULE_LISTS.len() {
-        files.split_at_mut(done).1.split_at_mut(RULE_LISTS[list].len()).0.copy_from_slice(RULE_LISTS[list]);
-        (list, done) = (list + 1, done + RULE_LISTS[list].len());
+/// What a caller decides where there are several ways to legal code, and what came of it.
+#[derive(Clone, Debug, Default)]
+pub struct Choices {
+    /// The instructions, by their offsets in the file, that are to work on scalars though their vectors are legal.
+    pub scalarized: HashSet<usize>,
+    pub disabled: Vec<ZaRewrite>,
+    /// Once for each time.
+    pub fired: Vec<ZaRewrite>,
+}
+
+impl Choices {
+    fn allows(&self, rewrite: ZaRewrite) -> bool {
+        !self.disabled.contains(&rewrite)
     }
-    files
-};
+}
 
 /// Makes a function legal for its target, and marks it `legalized`. After an error, the function is of no use.
 ///
 /// A function that only llc can compile is marked `failedISel` instead, and the reason is returned.
 pub fn legalize(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<Option<String>, Error> {
+    legalize_with(function, target, module, &mut Choices::default())
+}
+
+/// [`legalize`], with the caller's choices.
+pub fn legalize_with(
+    function: &mut Function,
+    target: &Target,
+    module: &Module<'_>,
+    choices: &mut Choices,
+) -> Result<Option<String>, Error> {
     if !function.is_ssa {
         return Err(Error::new(function.offset(), "only a function in SSA form can be legalized"));
     }
     match target.arch {
         Arch::Amdgpu => amdgpu::prepare(function, target, module)?,
-        Arch::AArch64 => match sme::prepare(function, target, module)? {
+        Arch::AArch64 => match sme::prepare(function, target, module, choices)? {
             Some(note) => return Ok(Some(note)),
             None => aarch64::prepare(function, target)?,
         },
     }
     // A dead instruction need not be legal.
     function.remove_dead_code();
-    worklist::run(function, target, module)?;
+    worklist::run(function, target, module, &choices.scalarized)?;
     function.set_flag("legalized", true);
     Ok(None)
 }

@@ -14,8 +14,8 @@ impl Legalizer<'_> {
     /// Takes a phi, or a comment among the phis.
     pub(crate) fn start_phi(&mut self, phi: Inst) {
         let mut parts = Values::new();
-        if phi.op() == Op::Phi && !matches!(self.verdict(&phi).action, Action::Legal) {
-            if let Some(value) = self.phi_of(self.ty(phi.def(0)), &mut parts) {
+        if phi.op() == Op::Phi && !matches!(self.phi_action(&phi, self.ty(phi.def(0))), Action::Legal) {
+            if let Some(value) = self.phi_of(&phi, self.ty(phi.def(0)), &mut parts) {
                 self.replace(phi.def(0), value);
             }
         } else {
@@ -26,12 +26,16 @@ impl Legalizer<'_> {
         }
     }
 
-    fn phi_action(&self, ty: Llt) -> Action {
+    /// The next step for a part of `phi` that has this type.
+    fn phi_action(&self, phi: &Inst, ty: Llt) -> Action {
+        if ty.is_vector() && self.is_scalarized(phi) {
+            return Action::Split(0, 1);
+        }
         self.verdict_at(Op::Phi, ty, Llt::NONE).action
     }
 
-    fn phi_of(&mut self, ty: Llt, leaves: &mut Values) -> Option<VReg> {
-        let action = self.phi_action(ty);
+    fn phi_of(&mut self, phi: &Inst, ty: Llt, leaves: &mut Values) -> Option<VReg> {
+        let action = self.phi_action(phi, ty);
         if let Action::Legal = action {
             let def = self.function.new_vreg(ty);
             self.at(self.marks[self.block as usize].after_phis, |l| l.link(Inst::new(Op::Phi, &[def], []), true));
@@ -43,15 +47,15 @@ impl Legalizer<'_> {
             return self.refuse(format!("no register holds {ty}"));
         }
         let parts =
-            types.into_iter().map(|part| self.nested(|l| l.phi_of(part, leaves))).collect::<Option<Values>>()?;
+            types.into_iter().map(|part| self.nested(|l| l.phi_of(phi, part, leaves))).collect::<Option<Values>>()?;
         Some(self.put_together(&parts, action, ty))
     }
 
     /// Cuts an operand up as [`Self::phi_of`] cut the result.
-    fn phi_leaves(&mut self, x: VReg, leaves: &mut Values) {
-        match self.phi_action(self.ty(x)) {
+    fn phi_leaves(&mut self, phi: &Inst, x: VReg, leaves: &mut Values) {
+        match self.phi_action(phi, self.ty(x)) {
             Action::Legal => leaves.push(self.in_register(x)),
-            action => self.take_apart(x, action).into_iter().for_each(|part| self.phi_leaves(part, leaves)),
+            action => self.take_apart(x, action).into_iter().for_each(|part| self.phi_leaves(phi, part, leaves)),
         }
     }
 
@@ -70,7 +74,7 @@ impl Legalizer<'_> {
                 return;
             }
             let mut leaves = Values::new();
-            self.at(self.marks[block as usize].before_terminators, |l| l.phi_leaves(l.resolve(x), &mut leaves));
+            self.at(self.marks[block as usize].before_terminators, |l| l.phi_leaves(&phi, l.resolve(x), &mut leaves));
             operands.iter_mut().zip(leaves).for_each(|(list, leaf)| list.extend([leaf.into(), pair[1]]));
         }
         for (def, operands) in parts.into_iter().zip(operands) {

@@ -31,6 +31,18 @@ pub(crate) fn reduction_step(op: Op) -> Option<Op> {
 }
 
 impl Legalizer<'_> {
+    /// The action that does an instruction on fixed-length vectors lane by lane, if there is one.
+    pub(crate) fn scalarizing(&self, inst: &Inst) -> Option<Action> {
+        let mut types = inst.defs().chain(inst.uses()).map(|reg| self.ty(reg));
+        (!types.clone().any(Llt::is_scalable) && types.any(Llt::is_vector)).then_some(())?;
+        match inst.op() {
+            Op::Load | Op::Store => self.function.access(inst)?.is_simple().then_some(Action::Split(0, 1)),
+            Op::Bitcast | Op::Shuffle | Op::ExtractElt | Op::InsertElt => Some(Action::Expand),
+            op if reduction_step(op).is_some() => Some(Action::Expand),
+            op => op.is(Traits::LANEWISE).then_some(Action::Split(0, 1)),
+        }
+    }
+
     /// Applies `Split`, `Pad` or `Bitcast`.
     pub fn split(&mut self, inst: &Inst, action: Action) -> Option<Step> {
         match (inst.op(), action) {

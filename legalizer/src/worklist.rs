@@ -9,7 +9,7 @@ use crate::Target;
 use crate::table::{Action, Query, Verdict};
 use gmir_ir::opcode::Types;
 use gmir_ir::{Cfg, Error, Function, Inst, Llt, Module, Op, Operand, Origin, Spelling, Traits, VReg};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use smallvec::{SmallVec, smallvec};
 
 /// How many steps may stand between an instruction and a legal one. More means that a table has a cycle.
@@ -104,13 +104,20 @@ pub struct Legalizer<'a> {
     /// The stack objects that steps have asked for, as size and alignment.
     pub(crate) new_slots: Vec<(u32, u32)>,
     pub(crate) first_slot: usize,
+    /// See [`crate::Choices`].
+    scalarized: &'a HashSet<usize>,
     depth: u32,
     node_limit: usize,
     failure: Option<String>,
 }
 
 /// Legalizes every instruction. After an error, the function is of no use.
-pub(crate) fn run(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<(), Error> {
+pub(crate) fn run(
+    function: &mut Function,
+    target: &Target,
+    module: &Module<'_>,
+    scalarized: &HashSet<usize>,
+) -> Result<(), Error> {
     let cfg = Cfg::new(function);
     let size = function.blocks.iter().map(|block| block.insts.len() + 3).sum::<usize>();
     let mut l = Legalizer {
@@ -129,6 +136,7 @@ pub(crate) fn run(function: &mut Function, target: &Target, module: &Module<'_>)
         expanding: Vec::new(),
         phis: Vec::new(),
         new_slots: Vec::new(),
+        scalarized,
         depth: 0,
         node_limit: usize::MAX,
         failure: None,
@@ -169,7 +177,7 @@ impl Legalizer<'_> {
             if inst.op().is(Traits::TERMINATOR) {
                 self.position = marks.end;
             }
-            self.attempt(inst, Legalizer::emit)?;
+            self.attempt(inst, if self.scalarized.is_empty() { Legalizer::emit } else { Legalizer::emit_as_chosen })?;
         }
         Ok(())
     }
@@ -298,6 +306,24 @@ impl Legalizer<'_> {
                 action => l.apply(&inst, action),
             })
         });
+        self.take_step(inst, step);
+    }
+
+    /// Whether the caller wants this instruction of the input to work on scalars.
+    pub(crate) fn is_scalarized(&self, inst: &Inst) -> bool {
+        self.scalarized.contains(&inst.offset())
+    }
+
+    fn emit_as_chosen(&mut self, mut inst: Inst) {
+        let Some(action) = self.is_scalarized(&inst).then(|| self.scalarizing(&inst)).flatten() else {
+            return self.emit(inst);
+        };
+        inst.map_uses(|reg| self.resolve(reg));
+        let step = self.nested(|l| l.apply(&inst, action));
+        self.take_step(inst, step);
+    }
+
+    fn take_step(&mut self, inst: Inst, step: Option<Step>) {
         match step {
             Some(Step::Keep) => self.place(inst),
             Some(Step::Replace(values)) => {

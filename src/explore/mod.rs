@@ -172,7 +172,7 @@ fn explore(input: &Input<'_>, index: usize, combiner: &Combiner, args: &Args) ->
     if !args.function.is_empty() && !args.function.contains(&function.name) {
         return Ok(None);
     }
-    let prepared = prepare(input, &mut function, &target);
+    let prepared = prepare(input, combiner, &mut function, &target, &mut Vec::new());
     let before = (args.html.is_some() || args.against_llc).then(|| function.clone());
     let detail = match args {
         _ if !args.value.is_empty() || !args.function.is_empty() => Detail::All,

@@ -6,9 +6,12 @@ mod support;
 mod vectors;
 
 use pretty_assertions::assert_eq;
-use support::{LLC, execute, resume, run};
+use support::{LLC, code, execute, resume, run};
+use vectors::Form;
 
 const RUNTIME: (&str, &str) = ("runtime.s", include_str!("runtime.s"));
+const STREAMING: &str = r#""aarch64_pstate_sm_enabled" "target-features"="+sme""#;
+const ONLY_SVE: &str = "--disable-rule streaming_scalars";
 const LENGTHS: [u32; 3] = [16, 64, 256];
 
 /// Outside streaming mode, vectors have a length that ZA's rows never do.
@@ -22,22 +25,22 @@ fn ir_of(file: &str) -> String {
 }
 
 /// Assembly, with no function left to llc. GlobalISel translates SME functions only without their attributes.
-fn compile(ir: &str) -> String {
+fn compile(ir: &str, flags: &str) -> String {
     let prepared = run(&format!("{LLC} -stop-before=irtranslator -o -"), ir).ok().replace("\"aarch64_", "\"hidden.");
     let translate = "-aarch64-enable-gisel-sve -start-before=irtranslator -stop-after=irtranslator -x mir -o -";
     let mir = run(&format!("{LLC} {translate}"), &prepared).ok().replace("\"hidden.", "\"aarch64_");
-    let combined = run("gmir combine", &mir);
+    let combined = run(&format!("gmir combine {flags}"), &mir);
     assert_eq!(combined.stderr, "");
     resume(&combined.ok(), "")
 }
 
 /// Each function of the module is a case for driver.c, and must do what SelectionDAG makes of `reference`.
-fn assert_cases_agree(ir: &str, reference: &str, lengths: &[u32]) {
+fn assert_cases_agree(ir: &str, flags: &str, reference: &str, lengths: &[u32]) {
     let names = ir.lines().filter_map(|line| line.strip_prefix("define ")?.split(['@', '(']).nth(1));
     let cases: Vec<String> = names.map(|name| format!("CASE({name})")).collect();
     let driver = format!("#define CASES {}\n{}", cases.join(" "), include_str!("driver.c"));
     let driver = run("clang-22 --target=aarch64-linux-gnu -march=armv8-a+sme -O2 -fno-unwind-tables -fno-asynchronous-unwind-tables -S -x c - -o -", &driver).ok();
-    let (ours, theirs) = (compile(ir), run("llc-22 -O2 -o -", reference).ok());
+    let (ours, theirs) = (compile(ir, flags), run("llc-22 -O2 -o -", reference).ok());
     for &bytes in lengths {
         let print = |code: &str, fa64| {
             execute(&[("driver.s", &driver), ("cases.s", &with_sme(code)), RUNTIME], &cpu(bytes, fa64))
@@ -58,39 +61,65 @@ fn with_sme(code: &str) -> String {
 #[ignore = "needs LLVM and qemu"]
 fn intrinsics_agree_with_selection_dag() {
     let ir = ir_of("intrinsics.c");
-    assert_cases_agree(&ir, &ir, &LENGTHS);
+    assert_cases_agree(&ir, "", &ir, &LENGTHS);
 }
 
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn streaming_vectors_and_scalars_agree_with_neon() {
-    assert_agrees_with_neon("enabled", &LENGTHS);
+    assert_agrees_with_neon("enabled", Form::Fixed, ONLY_SVE, &LENGTHS);
+}
+
+#[test]
+#[ignore = "needs LLVM and qemu"]
+fn vectors_that_become_scalars_agree_with_neon() {
+    for form in [Form::Fixed, Form::FromLanes] {
+        assert_agrees_with_neon("enabled", form, "", &LENGTHS[1..2]);
+    }
+}
+
+#[test]
+#[ignore = "needs LLVM"]
+fn scalars_are_chosen_where_llc_makes_them_shorter() {
+    let ir = vectors::module(1, Form::Fixed, STREAMING);
+    let [chosen, only_sve] = ["", ONLY_SVE].map(|flags| {
+        compile(&ir, flags).split("-- End function").map(|function| code(function).len()).collect::<Vec<_>>()
+    });
+    let count = |order| chosen.iter().zip(&only_sve).filter(|(a, b)| a.cmp(b) == order).count();
+    let (shorter, longer) = (count(std::cmp::Ordering::Less), count(std::cmp::Ordering::Greater));
+    assert!(shorter >= 50 && 20 * longer <= shorter, "{shorter} functions are shorter, and {longer} longer");
 }
 
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn compatible_vectors_and_scalars_agree_with_neon() {
-    assert_agrees_with_neon("compatible", &LENGTHS[..1]);
+    assert_agrees_with_neon("compatible", Form::Fixed, "", &LENGTHS[..1]);
 }
 
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn scalable_operations_agree_with_selection_dag() {
-    let ir = vectors::module(1, true, r#""aarch64_pstate_sm_enabled" "target-features"="+sme""#);
-    assert_cases_agree(&ir, &ir, &LENGTHS);
+    let ir = vectors::module(1, Form::Scalable, STREAMING);
+    assert_cases_agree(&ir, "", &ir, &LENGTHS);
 }
 
-fn assert_agrees_with_neon(mode: &str, lengths: &[u32]) {
-    let module = |mode: &str| vectors::module(1, false, &format!(r#"{mode} "target-features"="+sme""#));
-    assert_cases_agree(&module(&format!(r#""aarch64_pstate_sm_{mode}""#)), &module(""), lengths);
+fn assert_agrees_with_neon(mode: &str, form: Form, flags: &str, lengths: &[u32]) {
+    let module = |mode: &str| vectors::module(1, form, &format!(r#"{mode} "target-features"="+sme""#));
+    assert_cases_agree(&module(&format!(r#""aarch64_pstate_sm_{mode}""#)), flags, &module(""), lengths);
 }
 
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn kernels_vnums_and_calls_compute_what_plain_c_does() {
-    let (kernels, main) = (compile(&ir_of("kernels.c")), run("llc-22 -O2 -o -", &ir_of("kernels_main.c")).ok());
-    for bytes in LENGTHS {
-        let sources = [("kernels.s", &*with_sme(&kernels)), ("main.s", &with_sme(&main)), RUNTIME];
-        assert_eq!(execute(&sources, &cpu(bytes, "off")).ok(), format!("{bytes}\n"));
+    let (ir, main) = (ir_of("kernels.c"), with_sme(&run("llc-22 -O2 -o -", &ir_of("kernels_main.c")).ok()));
+    let check = |flags: &str, lengths: &[u32]| {
+        let sources = [("kernels.s", &*with_sme(&compile(&ir, flags))), ("main.s", &main), RUNTIME];
+        for &bytes in lengths {
+            assert_eq!(execute(&sources, &cpu(bytes, "off")).ok(), format!("{bytes}\n"), "{flags}");
+        }
+    };
+    check("", &LENGTHS);
+    for rewrites in ["za_immediate,za_window", "za_add", "za_expanded,za_split_vnum"] {
+        check(&format!("--disable-rule {rewrites}"), &LENGTHS[1..2]);
     }
 }

@@ -76,6 +76,14 @@ fn a_function_without_ir_is_never_handed_back() {
 }
 
 #[test]
+fn a_vnum_that_no_enabled_rule_reaches_is_an_error() {
+    let body = "%s:_(s32) = COPY $w0; %p:_(p0) = COPY $x1; %k:_(s32) = G_CONSTANT i32 16; \
+                G_INTRINSIC_W_SIDE_EFFECTS intrinsic(@llvm.aarch64.sme.ldr), %s, %p, %k";
+    let ran = combine("--disable-rule za_add,za_window", &define(STREAMING_ZA), body);
+    assert!(ran.status == 1 && ran.stderr.contains("no enabled rule gives llvm.aarch64.sme.ldr a form"), "{ran:?}");
+}
+
+#[test]
 fn mode_changes_are_added_once() {
     let once = combine("", &define(STREAMING_ZA), CALL).ok();
     assert_eq!(once.matches("MSRpstate").count(), 2);

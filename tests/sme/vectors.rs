@@ -90,8 +90,53 @@ fn permutes(lanes: u32, next: &mut impl FnMut(u32) -> u32) -> [String; 2] {
     [format!("shufflevector T %a, T %b, <{lanes} x i32> <{}>", mask.join(", ")), format!("{steps};freeze T %v{lanes}")]
 }
 
+/// How the cases get their vectors.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Scalable,
+    /// Loaded and stored whole.
+    Fixed,
+    /// Built from scalars, carried round a loop, and taken apart.
+    FromLanes,
+}
+
+/// The steps before and after a case.
+fn surroundings(form: Form, lanes: u32) -> [String; 2] {
+    if form != Form::FromLanes {
+        return ["%a = load T, ptr %in;%b = load T, ptr %at.b;%c = load T, ptr %at.c", "store T %r, ptr %out"]
+            .map(Into::into);
+    }
+    let (mut before, mut after) = (
+        String::new(),
+        String::from(
+            "%more = add i32 %turn, 1;%again = icmp ult i32 %more, 2;br i1 %again, label %loop, label %done;done:",
+        ),
+    );
+    for lane in 0..lanes {
+        for (name, base) in [("first", "in"), ("b", "at.b"), ("c", "at.c")] {
+            let old = if lane == 0 { "poison".into() } else { format!("%{name}.{lane}") };
+            let new = if lane + 1 == lanes { name.into() } else { format!("{name}.{}", lane + 1) };
+            let _ = write!(
+                before,
+                "%p.{new} = getelementptr E, ptr %{base}, i64 {lane};%e.{new} = load volatile E, ptr %p.{new};"
+            );
+            let _ = write!(before, "%{new} = insertelement T {old}, E %e.{new}, i32 {lane};");
+        }
+        let _ = write!(
+            after,
+            ";%r.{lane} = extractelement T %r, i32 {lane};%to.{lane} = getelementptr E, ptr %out, i64 {lane}"
+        );
+        let _ = write!(after, ";store volatile E %r.{lane}, ptr %to.{lane}");
+    }
+    [
+        before + "br label %loop;loop:;%a = phi T [%first, %0], [%r, %loop];%turn = phi i32 [0, %0], [%more, %loop]",
+        after,
+    ]
+}
+
 /// A module of cases for driver.c, with these attributes.
-pub fn module(mut seed: u64, is_scalable: bool, attributes: &str) -> String {
+pub fn module(mut seed: u64, form: Form, attributes: &str) -> String {
+    let is_scalable = form == Form::Scalable;
     let scale = if is_scalable { "vscale x " } else { "" };
     let vector =
         |lanes: u32, lane: &str| if lanes == 1 { lane.to_owned() } else { format!("<{scale}{lanes} x {lane}>") };
@@ -101,7 +146,7 @@ pub fn module(mut seed: u64, is_scalable: bool, attributes: &str) -> String {
     };
     let mut text = String::from("target triple = \"aarch64-unknown-linux-gnu\"\n");
     for (is_float, (lanes, bits)) in INTEGERS.map(|ty| (false, ty)).into_iter().chain(FLOATS.map(|ty| (true, ty))) {
-        if is_scalable && lanes * bits != 128 {
+        if is_scalable && lanes * bits != 128 || form == Form::FromLanes && !(2..=4).contains(&lanes) {
             continue;
         }
         let element =
@@ -141,11 +186,12 @@ pub fn module(mut seed: u64, is_scalable: bool, attributes: &str) -> String {
         } else if lanes > 1 {
             cases.extend((0..8).flat_map(|_| permutes(lanes, &mut next)));
         }
+        let [before, after] = surroundings(form, lanes);
         for (number, case) in cases.iter().enumerate() {
             let (steps, last) = case.rsplit_once(';').unwrap_or(("", case));
             let mut body = format!(
                 "%at.b = getelementptr i8, ptr %in, i64 256;%at.c = getelementptr i8, ptr %in, i64 512;%flag = load i8, ptr %in;\
-                 %a = load T, ptr %in;%b = load T, ptr %at.b;%c = load T, ptr %at.c;{steps};%r = {last};store T %r, ptr %out"
+                 {before};{steps};%r = {last};{after}"
             );
             while let Some((before, (value, after))) =
                 body.split_once('{').and_then(|(a, b)| Some((a, b.split_once('}')?)))

@@ -2,7 +2,7 @@
 
 mod cost;
 mod idioms;
-mod immediates;
+pub(crate) mod immediates;
 mod permutes;
 mod planner;
 pub(crate) mod scalar;

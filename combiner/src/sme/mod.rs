@@ -1,47 +1,105 @@
-//! AArch64 without NEON. Vectors stay generic here, priced as the SVE that `gmir_legalizer::sme::finish` makes of them.
+//! AArch64 without NEON, and the choices that SME leaves to the legalizer.
 
-use crate::cost::{ONE, Price};
-use crate::graph::Graph;
-use crate::node::Node;
-use crate::uses::Usage;
-use crate::{Procedure, aarch64};
-use gmir_ir::Op;
+mod cost;
+mod count;
+mod groups;
+mod webs;
 
-pub(crate) const RULE_FILES: &[(&str, &str)] = crate::book::embed!["sme/vectors"];
-pub(crate) const PROCEDURES: &[Procedure] = &[];
+pub(crate) use cost::price;
 
-pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
-    let operands = if node.is_constant() { &[] } else { graph.operands(node) };
-    if !node.ty.is_vector() && operands.iter().all(|operand| !graph.ty(*operand).is_vector()) {
-        return aarch64::price(graph, node, usage);
+use crate::book::{embed, procedures};
+use crate::{Combiner, Procedure, Reason};
+use gmir_ir::{Error, Function, Module};
+use gmir_legalizer::sme::{self, ZaRewrite};
+use gmir_legalizer::{Choices, Target, legalize_with};
+use webs::Webs;
+
+pub(crate) const RULE_FILES: &[(&str, &str)] = embed!["sme/vectors"];
+
+procedures! {
+    "sme":
+    ZA_IMMEDIATE "za_immediate" "A ZA load or store takes a vnum of 0 to 15 as its immediate.";
+    ZA_ADD "za_add" "A ZA load or store adds its vnum to its base, in rows, and to its slice.";
+    ZA_WINDOW "za_window" "A vnum is split into an addition, which neighbouring accesses share, and an immediate.";
+    ZA_EXPANDED "za_expanded" "Rows that the address of a ZA load or store adds to its base move into its vnum.";
+    ZA_SPLIT_VNUM "za_split_vnum" "A vnum of v + constant is taken apart, so that accesses share the product of v.";
+    SCALARIZE "streaming_scalars" "Fixed-length vectors become scalars where those take fewer instructions than SVE.";
+}
+
+const ZA_REWRITES: [(ZaRewrite, Procedure); 5] = [
+    (ZaRewrite::Immediate, ZA_IMMEDIATE),
+    (ZaRewrite::Add, ZA_ADD),
+    (ZaRewrite::Window, ZA_WINDOW),
+    (ZaRewrite::Expanded, ZA_EXPANDED),
+    (ZaRewrite::SplitVnum, ZA_SPLIT_VNUM),
+];
+
+/// Why a function has been handed back to llc as `failedISel`, if it has.
+type Note = Result<Option<String>, Error>;
+
+impl Combiner {
+    /// Makes a function legal, as [`gmir_legalizer::legalize`] does, with the rewrites of this book where there is a
+    /// choice. Adds those that fired to `hits`.
+    pub fn legalize(
+        &self,
+        function: &mut Function,
+        target: &Target,
+        module: &Module<'_>,
+        hits: &mut Vec<Reason>,
+    ) -> Note {
+        let mut choices = self.choices();
+        if sme::has_only_sve(target)
+            && self.book.is_enabled(SCALARIZE.name, SCALARIZE.group)
+            && let Some(webs) = Webs::new(function)
+        {
+            let chosen = webs.choose(|scalarized| self.trial(function, target, module, scalarized));
+            hits.extend(chosen.iter().filter(|is_scalar| **is_scalar).map(|_| self.book.reason(SCALARIZE)));
+            choices.scalarized = webs.offsets(&chosen);
+        }
+        let note = legalize_with(function, target, module, &mut choices);
+        self.note_hits(&choices, hits);
+        note
     }
-    let is_small = |index: usize| {
-        let lane = graph.splat(operands[index]).map(|lane| gmir_ir::signed(lane, graph.ty(operands[index]).bits()));
-        lane.is_some_and(|lane| (-128..256).contains(&lane))
-    };
-    let single = Price::of(ONE);
-    match node.op {
-        Op::Constant if graph.target.is_legal(Op::BuildVector, [node.ty; 3]) => single,
-        op if op >= Op::Adrp || node.is_constant() => Price::Illegal,
-        Op::Piece if matches!(graph.ty(operands[0]).size(), 64 | 128) => {
-            Price::of(if node.imm(0) == 0 { 1 } else { ONE })
+
+    /// The last step for a combined function: [`sme::finish`], with the rewrites of this book.
+    pub fn finish(
+        &self,
+        function: &mut Function,
+        target: &Target,
+        module: &Module<'_>,
+        hits: &mut Vec<Reason>,
+    ) -> Note {
+        let mut choices = self.choices();
+        let note = sme::finish(function, target, module, &mut choices);
+        self.note_hits(&choices, hits);
+        note
+    }
+
+    /// What a function becomes with these instructions on scalars, if it gets through.
+    fn trial(
+        &self,
+        function: &Function,
+        target: &Target,
+        module: &Module<'_>,
+        scalarized: hashbrown::HashSet<usize>,
+    ) -> Option<Function> {
+        let _quiet = tracing::subscriber::set_default(tracing::subscriber::NoSubscriber::new());
+        let (mut function, mut choices) = (function.clone(), Choices { scalarized, ..self.choices() });
+        let is_through = legalize_with(&mut function, target, module, &mut choices) == Ok(None)
+            && self.combine(&mut function, target).is_ok()
+            && sme::finish(&mut function, target, module, &mut choices) == Ok(None);
+        is_through.then_some(function)
+    }
+
+    fn choices(&self) -> Choices {
+        let disabled = ZA_REWRITES.iter().filter(|(_, it)| !self.book.is_enabled(it.name, it.group));
+        Choices { disabled: disabled.map(|(rewrite, _)| *rewrite).collect(), ..Choices::default() }
+    }
+
+    fn note_hits(&self, choices: &Choices, hits: &mut Vec<Reason>) {
+        for fired in &choices.fired {
+            let named = ZA_REWRITES.iter().filter(|(rewrite, _)| rewrite == fired);
+            hits.extend(named.map(|(_, procedure)| self.book.reason(*procedure)));
         }
-        _ if !graph.is_legal(node) => Price::Illegal,
-        Op::Undef | Op::Freeze | Op::Bitcast => Price::FREE,
-        // Lanes that only move are gathered together, so a chain of them costs less than its links.
-        Op::InsertElt | Op::ExtractElt => match graph.splat(operands[operands.len() - 1]) {
-            Some(_) => Price::of(ONE / 2).folding(operands.len() - 1, true),
-            None => Price::Illegal,
-        },
-        Op::BuildVector | Op::Shuffle => Price::of(2 * ONE),
-        // A compare makes a predicate, which takes a second instruction to become a mask.
-        Op::ICmp | Op::FCmp => Price::of(2 * ONE).folding(1, graph.splat(operands[1]) == Some(0)),
-        Op::SextInReg => Price::of(2 * ONE),
-        Op::Shl | Op::LShr | Op::AShr | Op::And | Op::Or | Op::Xor => {
-            single.folding(1, graph.splat(operands[1]).is_some())
-        }
-        Op::Mul => Price::of(ONE + 10).folding(1, is_small(1)),
-        Op::Add | Op::Sub | Op::SMin | Op::SMax | Op::UMin | Op::UMax => single.folding(1, is_small(1)),
-        _ => single,
     }
 }

@@ -18,9 +18,6 @@ pub use table::{V2S16, fills_registers, space, verdict};
 use crate::Target;
 use gmir_ir::{Error, Function, Module};
 
-/// AMDGPU's expansions, as group and text.
-pub const RULE_FILES: &[(&str, &str)] = &[("amdgpu/expand", include_str!("../../rules/amdgpu.rules"))];
-
 /// Runs before the worklist, for what spans several instructions.
 pub fn prepare(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<(), Error> {
     control::lower(function, target)?;

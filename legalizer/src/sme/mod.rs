@@ -1,6 +1,6 @@
 //! SME and SVE: ZA, streaming mode and their ABI.
 //!
-//! llc selects none of this from generic MIR, but resumes a function in which it is already selected. [`prepare`]
+//! llc selects none of this from generic MIR, but resumes a function in which it is already selected. `prepare`
 //! selects ZA and scalable vectors before the rest is legalized. [`finish`] comes after the combiner: it selects
 //! fixed-length vectors where there is no NEON, and adds the mode changes.
 
@@ -17,18 +17,17 @@ mod scalar;
 mod select;
 mod table;
 mod values;
+mod windows;
 mod za;
 
 pub use legality::verdict;
+pub use windows::ZaRewrite;
 
-use crate::{Arch, Target};
+use crate::{Arch, Choices, Target};
 use gmir_ir::{Error, Function, Inst, Module, Op};
 use interface::{Interface, Mode, Za};
 use select::Phase;
 use values::{Values, intrinsic};
-
-/// SME has no expansions of its own.
-pub const RULE_FILES: &[(&str, &str)] = &[];
 
 /// Why a function gets no code from gmir.
 enum Refusal {
@@ -53,11 +52,21 @@ fn has_sve(target: &Target) -> bool {
     target.has("surely-streaming") || target.has("sve2")
 }
 
+/// Whether fixed-length vectors must do without NEON, and can have SVE instead.
+pub fn has_only_sve(target: &Target) -> bool {
+    target.is_streaming && !target.has("neon") && has_sve(target)
+}
+
 /// Checks the uses of ZA, and selects them along with all that is scalable.
 ///
 /// Returns a note if the function has been handed back to llc as `failedISel`.
-pub fn prepare(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<Option<String>, Error> {
-    run(function, target, module, |function, _| {
+pub(crate) fn prepare(
+    function: &mut Function,
+    target: &Target,
+    module: &Module<'_>,
+    choices: &mut Choices,
+) -> Result<Option<String>, Error> {
+    run(function, target, module, choices, |function, _, _| {
         if !target.has("neon") {
             scalar::inline_copies(function, target);
         }
@@ -68,11 +77,16 @@ pub fn prepare(function: &mut Function, target: &Target, module: &Module<'_>) ->
 /// Takes NEON out of a legal function that must not use it, and adds the mode changes and lazy saves.
 ///
 /// Returns a note if the function has been handed back to llc as `failedISel`.
-pub fn finish(function: &mut Function, target: &Target, module: &Module<'_>) -> Result<Option<String>, Error> {
-    run(function, target, module, |function, own| {
+pub fn finish(
+    function: &mut Function,
+    target: &Target,
+    module: &Module<'_>,
+    choices: &mut Choices,
+) -> Result<Option<String>, Error> {
+    run(function, target, module, choices, |function, own, choices| {
         if !target.has("neon") {
             if Phase::Fixed.has_work(function, target) {
-                Phase::Fixed.run(function, target)?;
+                Phase::Fixed.run(function, target, choices)?;
             }
             scalar::pin_conversions(function);
         }
@@ -88,7 +102,8 @@ fn run(
     function: &mut Function,
     target: &Target,
     module: &Module<'_>,
-    pass: impl FnOnce(&mut Function, Interface) -> Result<(), Refusal>,
+    choices: &mut Choices,
+    pass: impl FnOnce(&mut Function, Interface, &mut Choices) -> Result<(), Refusal>,
 ) -> Result<Option<String>, Error> {
     // Most modules say in their IR that they have nothing of this, and their legal functions need not be read.
     let is_plain = || !module.ir.has_sme() && !module.ir.text.is_empty();
@@ -101,8 +116,8 @@ fn run(
     let own = Interface::of(definition.as_slice());
     let body = module.ir.body(&function.name).unwrap_or("");
     match check(function, target, own, body)
-        .and_then(|()| select_scalable(function, target))
-        .and_then(|()| pass(function, own))
+        .and_then(|()| select_scalable(function, target, choices))
+        .and_then(|()| pass(function, own, choices))
     {
         Ok(()) => Ok(None),
         Err(Refusal::Unsupported(reason)) if definition.is_some() => {
@@ -146,7 +161,7 @@ fn check(function: &Function, target: &Target, own: Interface, body: &str) -> Re
     }
 }
 
-fn select_scalable(function: &mut Function, target: &Target) -> Result<(), Refusal> {
+fn select_scalable(function: &mut Function, target: &Target, choices: &mut Choices) -> Result<(), Refusal> {
     if !Phase::Scalable.has_work(function, target) {
         return Ok(());
     }
@@ -165,5 +180,5 @@ fn select_scalable(function: &mut Function, target: &Target) -> Result<(), Refus
         }
     }
     function.remove_dead_code();
-    Phase::Scalable.run(function, target)
+    Phase::Scalable.run(function, target, choices)
 }

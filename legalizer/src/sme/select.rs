@@ -6,9 +6,9 @@
 use super::emit::{ALL, Arg, Emitter, letter};
 use super::permute::{Map, Planner};
 use super::values::{Values, intrinsic, is_call};
-use super::za::Split;
+use super::windows;
 use super::{Refusal, has_sve};
-use crate::Target;
+use crate::{Choices, Target};
 use gmir_ir::{Cfg, Dialect, Function, Inst, Llt, Op, Operand, Traits, VReg};
 use hashbrown::HashMap;
 
@@ -33,8 +33,8 @@ pub(super) struct Selector<'a> {
     pub predicates: HashMap<VReg, VReg>,
     pub maps: HashMap<VReg, Map>,
     pub planner: Planner,
-    /// The ZA loads and stores of this block that are still to come, last first.
-    pub splits: Vec<Split>,
+    /// For the ZA loads and stores of this block that are still to come.
+    pub za_operands: std::vec::IntoIter<windows::Operands>,
     /// Whether an instruction that stays generic reads the vreg.
     pub stays_generic: Vec<bool>,
 }
@@ -74,14 +74,15 @@ impl Phase {
     }
 
     /// On a refusal the body is as it was.
-    pub fn run(self, function: &mut Function, target: &Target) -> Result<(), Refusal> {
+    pub fn run(self, function: &mut Function, target: &Target, choices: &mut Choices) -> Result<(), Refusal> {
         let old = function.clone();
         let values = Values::new(&old, target.has("surely-streaming"));
         let mut stays_generic = vec![false; old.vregs.len()];
         for inst in old.insts().filter(|inst| !inst.op().is(Traits::META) && !self.selects(&old, target, inst)) {
             inst.uses().for_each(|reg| stays_generic[reg.index()] = true);
         }
-        let (homes, vectors, predicates, maps, planner, splits) = Default::default();
+        let mut operands = windows::choose(&values, choices)?;
+        let (homes, vectors, predicates, maps, planner, za_operands) = Default::default();
         let (emit, values, phase, region) = (Emitter::new(function), &values, self, 0);
         let mut selector = Selector {
             emit,
@@ -94,13 +95,14 @@ impl Phase {
             predicates,
             maps,
             planner,
-            splits,
+            za_operands,
             stays_generic,
         };
         let cfg = Cfg::new(&old);
         let unreachable = (0..old.blocks.len() as u32).filter(|block| !cfg.is_reachable(*block));
         let mut bodies = vec![Vec::new(); old.blocks.len()];
         for block in cfg.order.iter().copied().chain(unreachable) {
+            selector.za_operands = std::mem::take(&mut operands[block as usize]).into_iter();
             bodies[block as usize] = selector.block(&old.blocks[block as usize].insts)?;
         }
         for phi in bodies.iter_mut().flatten().filter(|inst| inst.op() == Op::MachinePhi) {
@@ -118,7 +120,6 @@ impl Phase {
 impl<'a> Selector<'a> {
     fn block(&mut self, insts: &'a [Inst]) -> Result<Vec<Inst>, Refusal> {
         let function = self.values.function;
-        self.splits = self.split_za_accesses(insts);
         self.start_region();
         for inst in insts {
             self.emit.origin = function.origin(inst);

@@ -1,87 +1,17 @@
 //! The slices and addresses of accesses to ZA.
-//!
-//! `LDR_ZA` and `STR_ZA` add one immediate, 0 to 15, to both their slice and, in rows, their address. What is left of
-//! each must be computed, so the immediates of a block are chosen together, for the fewest distinct remainders.
 
 use super::emit::Arg;
 use super::select::Selector;
 use super::values::{Multiple, intrinsic};
+use super::windows::{NEAR, Window, operands_of};
 use gmir_ir::{Inst, Llt, Op, VReg};
-use hashbrown::HashMap;
-
-const LAST_IMMEDIATE: i64 = 15;
-
-/// The variable parts of an access, and how far its slice runs ahead of its row. Only accesses with the same anchor
-/// can share both their registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Anchor {
-    base: VReg,
-    slice: Option<VReg>,
-    vnum: Option<VReg>,
-    lead: i64,
-}
-
-/// An access of row `vnum + row` from `base`, and of slice `slice + vnum + row + lead`.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Split {
-    anchor: Anchor,
-    row: i64,
-    immediate: i64,
-}
-
-/// For sorted rows, the first rows of the fewest windows that cover them. A window that starts at one of `free` needs
-/// no address, or no slice, of its own.
-fn windows(rows: &[i64], free: [i64; 2]) -> Vec<i64> {
-    let covers = |start: i64, row: i64| (start..=start + LAST_IMMEDIATE).contains(&row);
-    let mut starts: Vec<i64> = Vec::new();
-    let mut rest = rows;
-    while let Some(&first) = rest.first() {
-        let count = rest.partition_point(|row| covers(first, *row));
-        let covers_all = |start: &i64| covers(*start, first) && covers(*start, rest[count - 1]);
-        let start = if covers(free[0], first) { free[0] } else { free.into_iter().find(covers_all).unwrap_or(first) };
-        rest = &rest[rest.partition_point(|row| covers(start, *row))..];
-        starts.push(start);
-    }
-    starts
-}
 
 impl Selector<'_> {
-    /// The operands of a well-formed ZA load or store, taken apart.
-    fn take_apart(&self, inst: &Inst) -> Option<Split> {
-        let values = self.values;
-        matches!(intrinsic(values.function, inst)?, "sme.ldr" | "sme.str").then_some(())?;
-        let [slice, address, vnum] = *inst.uses().collect::<Vec<_>>() else { return None };
-        ([slice, address, vnum].map(|reg| values.ty(reg).size()) == [32, 64, 32]).then_some(())?;
-        let rows = |addend| {
-            let multiple = values.multiple(addend).filter(|multiple| multiple.of_rows && multiple.factor % 16 == 0)?;
-            i32::try_from(multiple.factor / 16).ok().map(i64::from)
-        };
-        let ((base, rows), (slice, slices)) = (values.peel(address, rows), values.split(slice));
-        let (vnum, count) = values.split(vnum);
-        Some(Split { anchor: Anchor { base, slice, vnum, lead: slices - rows }, row: rows + count, immediate: 0 })
-    }
-
-    /// Chooses the immediates of a block's ZA loads and stores. The last access comes first.
-    pub fn split_za_accesses(&self, insts: &[Inst]) -> Vec<Split> {
-        let mut splits: Vec<Split> = insts.iter().rev().filter_map(|inst| self.take_apart(inst)).collect();
-        let mut groups: HashMap<Anchor, Vec<i64>> = HashMap::new();
-        splits.iter().for_each(|split| groups.entry(split.anchor).or_default().push(split.row));
-        for (anchor, rows) in &mut groups {
-            rows.sort_unstable();
-            *rows = windows(rows, [0, -anchor.lead]);
-            rows.sort_unstable();
-        }
-        for split in &mut splits {
-            let starts = &groups[&split.anchor];
-            split.immediate = split.row - starts[starts.partition_point(|start| *start <= split.row) - 1];
-        }
-        splits
-    }
-
+    /// Selects a ZA load or store, with the operands that have been chosen for it.
     pub fn za_access(&mut self, inst: &Inst) -> Option<()> {
-        self.take_apart(inst)?;
-        let Split { anchor: Anchor { mut base, slice, vnum, lead }, row, immediate } = self.splits.pop()?;
-        let start = row - immediate;
+        operands_of(self.values, inst)?;
+        let (Window { address, slice }, immediate) = self.za_operands.next()?;
+        let (mut base, vnum, start) = (address.from?, address.vnum, address.offset);
         let mut offset = None;
         if let Some(vnum) = vnum {
             // A row is at most 256 bytes, so this is one widening multiply-add.
@@ -90,7 +20,7 @@ impl Selector<'_> {
             let factors = [vnum, bytes].map(|factor| self.emit.generic(Op::SExt, Llt::S64, &[factor]));
             offset = Some(self.emit.generic(Op::Mul, Llt::S64, &factors));
         }
-        let is_near = (-32..32).contains(&start);
+        let is_near = NEAR.contains(&start);
         let far = (!is_near).then(|| self.multiple(Multiple { factor: 16 * start, of_rows: true }));
         for offset in offset.into_iter().chain(far) {
             // llc folds a multiplication into a G_ADD, but not into a G_PTR_ADD.
@@ -103,8 +33,8 @@ impl Selector<'_> {
         if is_near && start != 0 {
             address = self.emit.value("ADDSVL_XXI", &[address.into(), Arg::Imm(start)]);
         }
-        let slice = slice.into_iter().chain(vnum).reduce(|a, b| self.emit.generic(Op::Add, Llt::S32, &[a, b]));
-        let (slice, immediate) = (self.slice_register(slice, start + lead), Arg::Imm(immediate));
+        let variable = slice.from.into_iter().chain(vnum).reduce(|a, b| self.emit.generic(Op::Add, Llt::S32, &[a, b]));
+        let (slice, immediate) = (self.slice_register(variable, slice.offset), Arg::Imm(immediate));
         if intrinsic(self.values.function, inst) == Some("sme.ldr") {
             self.emit.effect("LDR_ZA_PSEUDO", &[slice, immediate, address.into()]);
         } else {
