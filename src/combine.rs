@@ -238,12 +238,14 @@ pub fn prepare(
     target: &Target,
     hits: &mut Vec<Reason>,
 ) -> Result<Option<String>, Error> {
-    gmir_legalizer::amdgpu::repair(function, target);
+    let unrepaired = gmir_legalizer::amdgpu::repair(function, target);
     if !is_combinable(function) {
         return Ok(None);
     }
     let definition = input.module.ir.definition(&function.name);
-    if let Some(reason) = lost_state(function, definition, &input.machine).filter(|_| definition.is_some()) {
+    if let Some(reason) =
+        lost_state(function, definition, &input.machine).or(unrepaired).filter(|_| definition.is_some())
+    {
         return Ok(Some(reason.to_owned()));
     }
     if !function.flag("legalized") {

@@ -1,6 +1,6 @@
 //! Finds the target: from the flags, else from the embedded IR, else from the `# RUN:` lines.
 
-use crate::aarch64::cpus::{NEON, SME_FA64};
+use crate::aarch64::cpus::{FULLFP16, NEON, SME_FA64};
 use crate::amdgpu::cpus::{WAVE32, WAVE64};
 use crate::{Arch, Os, Target};
 use gmir_ir::semantics::FloatMode;
@@ -165,7 +165,15 @@ impl Machine {
             lists[0] = agreed("mattr", self.runs.iter().map(|run| run.features.as_deref()))?;
             catalog.check(lists[0].unwrap_or(""))?;
         }
-        features = lists.into_iter().flatten().fold(features, |features, list| catalog.apply(features, list));
+        let switches = lists.into_iter().flatten().flat_map(|list| list.split(','));
+        let applied = |wanted: fn(&&str) -> bool| {
+            switches.clone().filter(wanted).fold(features, |features, switch| catalog.apply(features, switch))
+        };
+        // In LLVM 19, SME does not bring arithmetic on halves with it.
+        let lacks_halves = (self.arch, self.dialect) == (Arch::AArch64, Dialect::Llvm19)
+            && !applied(|switch| switch.contains("fa64") || !switch.contains("sme") && !switch.contains("ssve"))
+                .contains(FULLFP16);
+        features = applied(|_| true).without(if lacks_halves { FULLFP16 } else { crate::Features::default() });
         let has = |mode: &str| self.arch == Arch::AArch64 && definition.attribute(mode).is_some();
         let is_surely_streaming = has("aarch64_pstate_sm_enabled") || has("aarch64_pstate_sm_body");
         let is_streaming = is_surely_streaming || has("aarch64_pstate_sm_compatible");

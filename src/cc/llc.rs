@@ -4,7 +4,7 @@ use super::llvm::{self, Llvm, Piped};
 use super::sme;
 use crate::failure::Failure;
 use crate::source::TargetArgs;
-use gmir_ir::{Layout, Module};
+use gmir_ir::{Dialect, Layout, Module};
 
 /// A function that GlobalISel cannot compile goes to SelectionDAG, with a remark that says why.
 const GLOBAL_ISEL: &[&str] = &["-global-isel", "-global-isel-abort=2", "-pass-remarks-missed=gisel-.*"];
@@ -38,6 +38,15 @@ impl Llc {
 
     /// The MIR that gmir takes.
     pub fn translate(&self, ir: &str) -> Result<Piped, Failure> {
+        let mut piped = self.translate_as_printed(ir)?;
+        let mir = piped.text();
+        if open(&mir)?.dialect == Dialect::Llvm19 {
+            piped.bytes = readable_by_llvm_19(&mir).into_bytes();
+        }
+        Ok(piped)
+    }
+
+    fn translate_as_printed(&self, ir: &str) -> Result<Piped, Failure> {
         let named = has_unnamed_function(ir)
             .then(|| llvm::pipe(self.llvm.command("opt").args(["-S", "-passes=name-anon-globals"]), ir))
             .transpose()?
@@ -49,20 +58,20 @@ impl Llc {
         // In a streaming function that pass makes tuples of scalable vectors, on which the translator aborts.
         let mut llc = self.clone();
         llc.flags.push("-lower-interleaved-accesses=false".into());
-        let mir = llc.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?;
-        Ok(Piped { bytes: llc.with_sme_functions(&mir.text(), ir)?.into_bytes(), ..mir })
+        llc.with_sme_functions(llc.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?, ir)
     }
 
     /// GlobalISel refuses a function that has an SME attribute, or calls one. With the attributes hidden it
     /// translates them, and these translations, which gmir legalizes, take the place of the refusals.
-    fn with_sme_functions(&self, mir: &str, ir: &str) -> Result<String, Failure> {
+    fn with_sme_functions(&self, refused: Piped, ir: &str) -> Result<Piped, Failure> {
         let prepared = self.run(&[GLOBAL_ISEL, &["-stop-before=irtranslator"]], ir)?.text();
         let mut hidden = sme::disguise(&prepared);
         // The translator aborts on a scalable stack object. A function that is marked as failed, it skips.
         self.hand_back(&mut hidden, |module, name| module.ir.body(name).is_some_and(sme::has_scalable_alloca))?;
         let steps = ["-x=mir", "-aarch64-enable-gisel-sve", "-start-before=irtranslator", "-stop-after=irtranslator"];
-        let translated = self.run(&[GLOBAL_ISEL, &steps], &hidden)?.text();
-        let (module, translated) = (open(mir)?, open(&translated)?);
+        let second = self.run(&[GLOBAL_ISEL, &steps], &hidden)?;
+        let (mir, translated) = (refused.text(), second.text());
+        let (module, translated) = (open(&mir)?, open(&translated)?);
         let (mut out, mut done) = (String::new(), 0);
         for index in 0..module.function_count().min(translated.function_count()) {
             let (range, translation) = (module.range(index), &translated.text()[translated.range(index)]);
@@ -71,7 +80,8 @@ impl Llc {
                 done = range.end;
             }
         }
-        Ok(out + &mir[done..])
+        // Of two complaints about a function the later counts, and the first only says that it has SME.
+        Ok(Piped { bytes: (out + &mir[done..]).into_bytes(), messages: refused.messages + &second.messages })
     }
 
     /// Under `-tailcallopt` a `fastcc` function pops its stack arguments, which a MIR file does not record. Marks
@@ -121,6 +131,14 @@ impl Llc {
 
 fn open(mir: &str) -> Result<Module<'_>, Failure> {
     Module::new(mir).map_err(Failure::usage)
+}
+
+/// LLVM 19 prints the flag `nusw` and the memory operands of scalable vectors, and can read neither, not even in a
+/// function that it is going to translate again.
+fn readable_by_llvm_19(mir: &str) -> String {
+    let cut = |line| str::split_once(line, " :: (").filter(|(_, access)| access.contains("(<vscale x "));
+    let lines = mir.split_inclusive('\n').flat_map(|line| cut(line).map_or([line, ""], |(inst, _)| [inst, "\n"]));
+    lines.collect::<String>().replace(" nusw G_PTR_ADD %", " G_PTR_ADD %")
 }
 
 fn is_failed(function: &str) -> bool {

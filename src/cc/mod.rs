@@ -115,6 +115,11 @@ pub fn run(args: &Args) -> Outcome {
     if plan.lacks_linker() {
         arguments.insert(0, "-fuse-ld=lld".into());
         plan = Plan::ask(&llvm, &arguments, scratch.path())?;
+        if plan.messages.iter().any(|message| message.contains("invalid linker name")) {
+            return Err(Failure::usage(
+                "there is no linker for AArch64; install the lld of this LLVM, or name a linker with --ld-path=",
+            ));
+        }
     }
     let is_dry_run = arguments.iter().any(|argument| argument == "-###");
     let succeeded = if plan.is_refused || is_dry_run || !plan.jobs.iter().any(Job::generates_code) {

@@ -3,6 +3,8 @@
 
 /* Never called: no function here leaves a lazy save pending. */
 void __arm_tpidr2_save(void) {}
+/* LLVM 19 saves this for an unwinder, and expects the routine to keep every register but x0. */
+__asm__(".globl __arm_get_current_vg\n__arm_get_current_vg: ret");
 
 static uint8_t source[8 * 256], copy[8 * 256];
 

@@ -34,18 +34,18 @@ fn compile(ir: &str, flags: &str) -> String {
     resume(&combined.ok(), "")
 }
 
-/// Each function of the module is a case for driver.c, and must do what SelectionDAG makes of `reference`.
-fn assert_cases_agree(ir: &str, flags: &str, reference: &str, lengths: &[u32]) {
-    let names = ir.lines().filter_map(|line| line.strip_prefix("define ")?.split(['@', '(']).nth(1));
+/// Each function of the assembly is a case for driver.c, and must do what SelectionDAG makes of the IR `reference`.
+fn assert_code_agrees(ours: &str, reference: &str, lengths: &[u32]) {
+    let names = reference.lines().filter_map(|line| line.strip_prefix("define ")?.split(['@', '(']).nth(1));
     let cases: Vec<String> = names.map(|name| format!("CASE({name})")).collect();
     let driver = format!("#define CASES {}\n{}", cases.join(" "), include_str!("driver.c"));
     let driver = run("clang-22 --target=aarch64-linux-gnu -march=armv8-a+sme -O2 -fno-unwind-tables -fno-asynchronous-unwind-tables -S -x c - -o -", &driver).ok();
-    let (ours, theirs) = (compile(ir, flags), run("llc-22 -O2 -o -", reference).ok());
+    let theirs = run("llc-22 -O2 -o -", reference).ok();
     for &bytes in lengths {
         let print = |code: &str, fa64| {
             execute(&[("driver.s", &driver), ("cases.s", &with_sme(code)), RUNTIME], &cpu(bytes, fa64))
         };
-        let (found, wanted) = (print(&ours, "off"), print(&theirs, "on").ok());
+        let (found, wanted) = (print(ours, "off"), print(&theirs, "on").ok());
         let differing: Vec<&str> =
             wanted.lines().zip(found.stdout.lines()).filter(|(a, b)| a != b).map(|(a, _)| a).collect();
         assert_eq!(differing, [""; 0], "at {bytes} bytes");
@@ -61,13 +61,28 @@ fn with_sme(code: &str) -> String {
 #[ignore = "needs LLVM and qemu"]
 fn intrinsics_agree_with_selection_dag() {
     let ir = ir_of("intrinsics.c");
-    assert_cases_agree(&ir, "", &ir, &LENGTHS);
+    assert_code_agrees(&compile(&ir, ""), &ir, &LENGTHS);
 }
 
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn streaming_vectors_and_scalars_agree_with_neon() {
     assert_agrees_with_neon("enabled", Form::Fixed, ONLY_SVE, &LENGTHS);
+}
+
+#[test]
+#[ignore = "needs LLVM 19 and qemu"]
+fn llvm_19_takes_streaming_code_too() {
+    for mode in ["enabled", "compatible"] {
+        let module = |mode: &str| vectors::module(1, Form::Fixed, &format!(r#"{mode} "target-features"="+sme""#));
+        let cc = "gmir cc --gmir-llvm=/usr/lib/llvm-19 --gmir-strict --gmir-report --target=aarch64-linux-gnu -w -O2";
+        let line = format!("{cc} -Xclang -disable-llvm-passes -S -x ir - -o -");
+        let compiled = run(&line, &module(&format!(r#""aarch64_pstate_sm_{mode}""#)));
+        // Its GlobalISel has no saturating conversions.
+        let left = compiled.stderr.lines().filter(|line| line.contains("left to llc") && !line.contains("i.sat"));
+        assert_eq!(left.collect::<Vec<_>>(), [""; 0]);
+        assert_code_agrees(&compiled.ok(), &module(""), &LENGTHS[1..2]);
+    }
 }
 
 #[test]
@@ -100,12 +115,12 @@ fn compatible_vectors_and_scalars_agree_with_neon() {
 #[ignore = "needs LLVM and qemu"]
 fn scalable_operations_agree_with_selection_dag() {
     let ir = vectors::module(1, Form::Scalable, STREAMING);
-    assert_cases_agree(&ir, "", &ir, &LENGTHS);
+    assert_code_agrees(&compile(&ir, ""), &ir, &LENGTHS);
 }
 
 fn assert_agrees_with_neon(mode: &str, form: Form, flags: &str, lengths: &[u32]) {
     let module = |mode: &str| vectors::module(1, form, &format!(r#"{mode} "target-features"="+sme""#));
-    assert_cases_agree(&module(&format!(r#""aarch64_pstate_sm_{mode}""#)), flags, &module(""), lengths);
+    assert_code_agrees(&compile(&module(&format!(r#""aarch64_pstate_sm_{mode}""#)), flags), &module(""), lengths);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! The values that the hardware or the caller leaves in registers: kernel arguments, and work-item and workgroup IDs.
 
 use super::cpus::{INIT16_BUG, WAVE32};
-use crate::{Os, Target};
-use gmir_ir::{Error, Function, Inst, Llt, Module, Op, Operand, VReg};
+use crate::{Arch, Os, Target};
+use gmir_ir::{Dialect, Error, Function, Inst, Llt, Module, Op, Operand, VReg};
 
 const INFO: &str = "machineFunctionInfo";
 
@@ -169,23 +169,22 @@ fn add_live_in(function: &mut Function, register: &str, reg: VReg) {
 ///
 /// The file keeps the registers of the workgroup IDs but not the padding before them, so the kernel descriptor would
 /// have the hardware deliver them elsewhere. Preloaded kernel arguments count as user SGPRs, and can fill the gap.
-pub fn repair(function: &mut Function, target: &Target) {
+///
+/// LLVM 19 has no key for them. For it, this returns why the kernel must not be resumed.
+pub fn repair(function: &mut Function, target: &Target) -> Option<&'static str> {
     const COUNT: &str = "numKernargPreloadSGPRs";
     const USER_SGPRS: &str = "privateSegmentBuffer dispatchPtr queuePtr kernargSegmentPtr dispatchID flatScratchInit privateSegmentSize implicitBufferPtr LDSKernelId";
-    let Some(info) = function.key(INFO).filter(|_| target.supports(INIT16_BUG) && target.supports(WAVE32)) else {
-        return;
-    };
-    if value(info, "isEntryFunction") != Some("true") || value(info, COUNT) != Some("0") {
-        return;
-    }
+    (target.arch == Arch::Amdgpu && target.supports(INIT16_BUG) && target.supports(WAVE32)).then_some(())?;
+    let info = function.key(INFO).filter(|info| value(info, "isEntryFunction") == Some("true"))?;
     let register = |key: &str| field(value(info, key)?, "reg");
     let used: usize = USER_SGPRS.split(' ').filter_map(register).map(|name| name.matches("sgpr").count()).sum();
-    let first_system = ["workGroupIDX", "workGroupIDY", "workGroupIDZ", "workGroupInfo"].into_iter().find_map(register);
-    let Some(gap @ 1..) =
-        first_system.and_then(|name| name.strip_prefix("$sgpr")?.parse::<usize>().ok()?.checked_sub(used))
-    else {
-        return;
-    };
+    let first_system =
+        ["workGroupIDX", "workGroupIDY", "workGroupIDZ", "workGroupInfo"].into_iter().find_map(register)?;
+    let gap = first_system.strip_prefix("$sgpr")?.parse::<usize>().ok()?.checked_sub(used).filter(|gap| *gap > 0)?;
+    if target.dialect == Dialect::Llvm19 {
+        return Some("LLVM 19's MIR does not record the padding before its workgroup IDs");
+    }
+    (value(info, COUNT) == Some("0")).then_some(())?;
     let repaired = info.split_inclusive('\n').map(|line| {
         let (indent, text) = line.split_at(line.len() - line.trim_start().len());
         let newline = &line[line.trim_end().len()..];
@@ -196,4 +195,5 @@ pub fn repair(function: &mut Function, target: &Target) {
         }
     });
     function.set_key(INFO, &repaired.collect::<String>());
+    None
 }
