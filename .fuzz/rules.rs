@@ -6,7 +6,7 @@ use gmir_ir::Module;
 use gmir_legalizer::{Machine, Request};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut book = Book::default();
+    let mut book = Book::builtin();
     if let Err(error) = gmir_ir::rules::parse("fuzz", text).and_then(|rules| book.add(rules)) {
         return assert!(error.offset <= text.len());
     }

@@ -7,7 +7,7 @@ use annotate_snippets::Level;
 use gmir_combiner::{Book, Combiner, Effort, Reason, is_combinable, lost_state};
 use gmir_ir::rules::Rule;
 use gmir_ir::{Error, Function};
-use gmir_legalizer::{Arch, Target};
+use gmir_legalizer::Target;
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -74,9 +74,8 @@ pub struct RuleArgs {
 }
 
 impl RuleArgs {
-    pub fn book(&self, arch: Arch) -> Result<Book, Failure> {
-        let is_custom = !self.rules.is_empty() || !self.disable_rule.is_empty();
-        let mut book = if is_custom { Book::builtin() } else { Book::builtin_for(arch) };
+    pub fn book(&self) -> Result<Book, Failure> {
+        let mut book = Book::builtin();
         for path in &self.rules {
             let source = Source::read(path)?;
             let group = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -194,7 +193,7 @@ pub fn run(args: &Args) -> Outcome {
 
 pub fn combine<'a>(input: &'a Input<'a>, options: &Options) -> Result<Combined<'a>, Failure> {
     let effort = if options.effort == "saturate" { Effort::Saturate } else { Effort::Fast };
-    let combiner = Combiner::new(options.rules.book(input.machine.arch)?, effort);
+    let combiner = Combiner::new(options.rules.book()?, effort);
     let one = |index: usize| guarded(input, index, || one_function(input, index, &combiner, options));
     let count = input.module.function_count();
     let results: Vec<Result<Done, Failure>> =

@@ -1,30 +1,31 @@
 //! The rule book: the built-in rule files, a user's own, and the procedures that patterns cannot express.
 
+use crate::compiled::steps::{Find, Step::*};
+use crate::compiled::table::{OpBits, Table};
+use crate::compiled::{Action, Code, Program, files};
 use crate::graph::Reason;
 use gmir_ir::Error;
-use gmir_ir::rules::{self, Rule};
+use gmir_ir::rules::Rule;
+use gmir_legalizer::Arch;
+use std::sync::LazyLock;
 
-macro_rules! embed {
-    ($($group:literal),* $(,)?) => {
-        &[$(($group, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/rules/", $group, ".rules")))),*]
-    };
+struct Builtin {
+    count: usize,
+    aarch64: (OpBits, Code),
+    amdgpu: (OpBits, Code),
 }
-pub(crate) use embed;
 
-const SHARED: &[(&str, &str)] = embed!["arithmetic", "bits", "casts", "compares", "floats", "vectors"];
+/// The built-in rules as the build script has compiled them.
+static BUILTIN: Builtin = {
+    use gmir_ir::opcode::TypeStep;
+    use gmir_ir::rules::{Fact, Measure, Operator, Token::*};
+    use gmir_ir::semantics::BitOp;
+    use std::borrow::Cow::Borrowed;
+    include!(concat!(env!("OUT_DIR"), "/builtin.rs"))
+};
 
-/// The built-in rule files, as group and text.
-pub fn rule_files() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let lists = [
-        SHARED,
-        crate::aarch64::scalar::RULE_FILES,
-        crate::aarch64::RULE_FILES,
-        crate::amdgpu::RULE_FILES,
-        crate::sme::RULE_FILES,
-        crate::saturate::RULE_FILES,
-    ];
-    lists.into_iter().chain([gmir_legalizer::RULE_FILES]).flatten().copied()
-}
+/// The same rules as they are written, for whoever asks about one.
+static PARSED: LazyLock<Vec<Rule>> = LazyLock::new(files::parse_all);
 
 /// A rewrite that is written in Rust. `verify` checks what it does; it is not proved beforehand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +52,7 @@ pub fn all_procedures() -> impl Iterator<Item = &'static Procedure> {
 
 #[derive(Debug)]
 pub struct Book {
-    pub rules: Vec<Rule>,
+    added: Vec<Rule>,
     procedures: Vec<&'static str>,
     disabled: Vec<String>,
 }
@@ -59,25 +60,30 @@ pub struct Book {
 impl Book {
     /// Every built-in rule.
     pub fn builtin() -> Book {
-        Book::matching(|_| true)
-    }
-
-    /// The built-in rules less the files for other architectures, which saves time at start-up.
-    pub fn builtin_for(arch: gmir_legalizer::Arch) -> Book {
-        let foreign: &[&str] = if arch == gmir_legalizer::Arch::Amdgpu { &["aarch64", "sme"] } else { &["amdgpu"] };
-        Book::matching(|group| !foreign.iter().any(|prefix| group.starts_with(prefix)))
-    }
-
-    fn matching(wanted: impl Fn(&str) -> bool) -> Book {
-        let parse = |(group, text): (&str, &str)| {
-            rules::parse(group, text)
-                .unwrap_or_else(|error| panic!("{group}.rules:{}: {error}", gmir_ir::line_number(text, error.offset)))
-        };
         Book {
-            rules: rule_files().filter(|(group, _)| wanted(group)).flat_map(parse).collect(),
+            added: Vec::new(),
             procedures: all_procedures().map(|procedure| procedure.name).collect(),
             disabled: Vec::new(),
         }
+    }
+
+    /// The built-in rules, and then those that were added.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        PARSED.iter().chain(&self.added)
+    }
+
+    /// `None` for a procedure.
+    pub fn rule(&self, reason: Reason) -> Option<&Rule> {
+        (reason as usize)
+            .checked_sub(BUILTIN.count)
+            .map_or_else(|| PARSED.get(reason as usize), |index| self.added.get(index))
+    }
+
+    /// The compiled rules of an architecture, built in and added, and the bits by which they know the opcodes.
+    pub(crate) fn code(&self, arch: Arch) -> (&'static OpBits, Code, Option<Code>) {
+        let (bits, builtin) = if arch == Arch::Amdgpu { &BUILTIN.amdgpu } else { &BUILTIN.aarch64 };
+        let added = || Code::new((BUILTIN.count as u32..).zip(&self.added).collect(), bits);
+        (bits, builtin.clone(), (!self.added.is_empty()).then(added))
     }
 
     /// Adds the rules of a file.
@@ -87,7 +93,7 @@ impl Book {
             if !names.insert(rule.name.clone()) {
                 return Err(Error::new(rule.span.start, format!("there is already a rule called `{}`", rule.name)));
             }
-            self.rules.push(rule);
+            self.added.push(rule);
         }
         Ok(())
     }
@@ -103,23 +109,28 @@ impl Book {
         !self.disabled.iter().any(|disabled| disabled == name || disabled == group)
     }
 
+    pub(crate) fn is_rule_enabled(&self, reason: Reason) -> bool {
+        self.disabled.is_empty() || self.rule(reason).is_some_and(|rule| self.is_enabled(&rule.name, &rule.group))
+    }
+
     /// The rules' names and then the procedures', in the order in which a [`Reason`] counts them.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().map(|rule| rule.name.as_str()).chain(self.procedures.iter().copied())
+        self.rules().map(|rule| rule.name.as_str()).chain(self.procedures.iter().copied())
     }
 
     fn groups(&self) -> impl Iterator<Item = &str> {
-        self.rules.iter().map(|rule| rule.group.as_str()).chain(all_procedures().map(|procedure| procedure.group))
+        self.rules().map(|rule| rule.group.as_str()).chain(all_procedures().map(|procedure| procedure.group))
     }
 
     pub fn name(&self, reason: Reason) -> &str {
-        match self.rules.get(reason as usize) {
+        match self.rule(reason) {
             Some(rule) => &rule.name,
-            None => self.procedures[reason as usize - self.rules.len()],
+            None => self.procedures[reason as usize - BUILTIN.count - self.added.len()],
         }
     }
 
     pub(crate) fn reason(&self, procedure: Procedure) -> Reason {
-        (self.rules.len() + self.procedures.iter().take_while(|name| **name != procedure.name).count()) as Reason
+        (BUILTIN.count + self.added.len() + self.procedures.iter().take_while(|name| **name != procedure.name).count())
+            as Reason
     }
 }

@@ -177,10 +177,10 @@ impl<'g> Extractor<'g> {
                     _ => (INFINITE, operands, 0),
                 }
             }
-            Choice::Link(link) => match graph.link(link) {
-                Link::Edge { to, .. } => (0, std::slice::from_ref(to), 0),
-                Link::Tile { cost, inputs, .. } => ((*cost).into(), &inputs[..], 0),
-            },
+            Choice::Link(link) => {
+                let (cost, inputs) = graph.link_cover(link);
+                (cost.into(), inputs, 0)
+            }
         };
         ((cost * self.weight(class)).min(INFINITE), Inputs { graph, operands, immediates })
     }
@@ -197,7 +197,7 @@ impl<'g> Extractor<'g> {
         match choice {
             Choice::Node(node) => is_usable(node),
             Choice::Link(link) => match graph.link(link) {
-                Link::Edge { to, .. } => is_usable(*to) || graph.has_alternatives(graph.find(*to)),
+                Link::Edge { to, .. } => is_usable(to) || graph.has_alternatives(graph.find(to)),
                 Link::Tile { nodes, .. } => nodes.iter().all(|(_, node)| graph.price(*node).is_selectable()),
             },
         }
@@ -434,7 +434,7 @@ impl<'g> Extractor<'g> {
             *form = match state.choice {
                 Choice::Node(node) => Form::Node(node),
                 Choice::Link(link) => match graph.link(link) {
-                    Link::Edge { to, .. } => Form::Alias(graph.find(*to)),
+                    Link::Edge { to, .. } => Form::Alias(graph.find(to)),
                     Link::Tile { nodes, .. } => {
                         tiles.push(nodes);
                         Form::Node(nodes[0].1)

@@ -3,6 +3,7 @@
 //! egg numbers nodes and classes alike: a class has the number of one of its nodes. What gmir knows of either stands
 //! in one dense table under that number, which is several times faster to read than egg's own class map.
 
+use crate::compiled::table::{OpBits, splat_bit, type_slot};
 use crate::cost::{Model, Price};
 use crate::facts::{self, Facts, Known};
 use crate::node::{Node, word};
@@ -45,6 +46,7 @@ pub(crate) struct Entry {
     pub price: Price,
     /// The input has this instruction.
     pub is_input: bool,
+    pub type_slot: u8,
     /// The longest path of instructions below it.
     pub height: u32,
     /// The next node of its class, round a ring.
@@ -58,7 +60,7 @@ pub(crate) struct Entry {
     pub last_use: u32,
     /// On AMDGPU, it is the same in every thread.
     pub is_uniform: bool,
-    /// One hashed bit for each opcode in the class or behind its edges.
+    /// One bit for each opcode in the class or behind its edges.
     pub ops: u64,
     links: u32,
     /// The simpler class that takes its place; else itself.
@@ -66,12 +68,24 @@ pub(crate) struct Entry {
 }
 
 /// A way to compute a class other than by one of its own nodes.
-#[derive(Clone, Debug)]
-pub enum Link {
+#[derive(Clone, Copy, Debug)]
+pub enum Link<'g> {
     /// Another class that refines this one, or equals it but has an earlier home.
     Edge { to: Id, is_exact: bool },
-    /// Nodes that llc selects as one, the root first, each after the class that it computes. `inputs` are the classes that it needs in registers.
-    Tile { cost: u16, nodes: SmallVec<[(Id, Id); 4]>, inputs: SmallVec<[Id; 4]> },
+    /// Nodes that llc selects as one, the root first, each after the class that it computes.
+    Tile { cost: u16, nodes: &'g [(Id, Id)] },
+}
+
+/// A link as it is kept. An edge has no nodes, and its one input is where it leads.
+#[derive(Clone, Copy, Debug)]
+struct Stored {
+    /// The next link of its class.
+    next: u32,
+    cost: u16,
+    is_exact: bool,
+    /// Where they start in the graph's lists, and how many they are.
+    inputs: (u32, u8),
+    nodes: (u32, u8),
 }
 
 /// One rewrite, kept for explanations.
@@ -97,10 +111,11 @@ pub struct Graph<'t> {
     pub target: &'t Target,
     pub model: Model,
     cfg: &'t Cfg,
+    op_bits: &'t OpBits,
     egraph: EGraph<Node, ()>,
     pub(crate) entries: Vec<Entry>,
-    /// Each with the next link of its class.
-    links: Vec<(Link, u32)>,
+    links: Vec<Stored>,
+    tiled: Vec<(Id, Id)>,
     lists: Vec<Id>,
     list_starts: HashMap<Box<[Id]>, u32>,
     masks: Vec<Box<[i32]>>,
@@ -110,23 +125,13 @@ pub struct Graph<'t> {
     pub(crate) cursor: Place,
 }
 
-/// The bit that stands for an opcode in a class's summary. The first four are for splats: see [`splat_bit`].
-#[inline]
-pub(crate) fn op_bit(op: Op) -> u32 {
-    4 + op.index() as u32 % 60
-}
-
-/// The bit for a splat of zero, one or all ones. Bit 0 stands for any splat.
-#[inline]
-pub(crate) fn splat_bit(value: i128) -> u32 {
-    if (-1..=1).contains(&value) { (value + 2) as u32 } else { 0 }
-}
-
 impl<'t> Graph<'t> {
-    pub(crate) fn new(target: &'t Target, cfg: &'t Cfg, capacity: usize) -> Graph<'t> {
+    pub(crate) fn new(target: &'t Target, cfg: &'t Cfg, op_bits: &'t OpBits, capacity: usize) -> Graph<'t> {
         Graph {
             target,
             cfg,
+            op_bits,
+            tiled: Vec::new(),
             model: Model::of(target),
             egraph: EGraph::new(()),
             entries: Vec::with_capacity(capacity),
@@ -236,12 +241,23 @@ impl<'t> Graph<'t> {
     #[inline]
     pub fn links(&self, class: Id) -> impl Iterator<Item = u32> + '_ {
         let valid = |link: u32| (link != END).then_some(link);
-        std::iter::successors(valid(self.entry(class).links), move |link| valid(self.links[*link as usize].1))
+        std::iter::successors(valid(self.entry(class).links), move |link| valid(self.links[*link as usize].next))
     }
 
     #[inline]
-    pub fn link(&self, number: u32) -> &Link {
-        &self.links[number as usize].0
+    pub fn link(&self, number: u32) -> Link<'_> {
+        let Stored { cost, is_exact, inputs, nodes: (start, count), .. } = self.links[number as usize];
+        match count {
+            0 => Link::Edge { to: self.lists[inputs.0 as usize], is_exact },
+            _ => Link::Tile { cost, nodes: &self.tiled[start as usize..][..count.into()] },
+        }
+    }
+
+    /// What an edge or a tile costs, and the classes that it needs.
+    #[inline]
+    pub(crate) fn link_cover(&self, number: u32) -> (u16, &[Id]) {
+        let Stored { cost, inputs: (start, count), .. } = self.links[number as usize];
+        (cost, &self.lists[start as usize..][..count.into()])
     }
 
     /// Whether the input still needs this value after the instruction that is being added.
@@ -309,6 +325,7 @@ impl<'t> Graph<'t> {
         self.entries.push(Entry {
             price: Price::FREE,
             is_input: false,
+            type_slot: type_slot(node.ty),
             height: self.operands(&node).iter().map(|operand| self.entry(*operand).height).max().unwrap_or(0),
             next: id,
             facts,
@@ -317,7 +334,7 @@ impl<'t> Graph<'t> {
             last_use: 0,
             is_uniform: self.model == Model::Amdgpu && crate::amdgpu::is_uniform(self, &node),
             ops: splat.map_or(0, splat_bits)
-                | if node.is_constant() || node.is_leaf() { 0 } else { 1 << op_bit(node.op) },
+                | if node.is_constant() || node.is_leaf() { 0 } else { 1 << self.op_bits[node.op.index()] },
             links: END,
             forward: id,
         });
@@ -368,18 +385,38 @@ impl<'t> Graph<'t> {
         facts::transfer(node.op, node.flags(), node.ty, &operands[..count])
     }
 
-    pub(crate) fn add_link(&mut self, class: Id, link: Link) {
-        if let Link::Edge { to, .. } = link {
-            if self
-                .links(class)
-                .any(|old| matches!(self.link(old), Link::Edge { to: old, .. } if self.find(*old) == to))
-            {
-                return;
-            }
+    /// Whether an edge leads from one class to the other.
+    #[inline]
+    pub(crate) fn has_edge(&self, class: Id, other: Id) -> bool {
+        self.links(class).any(|link| matches!(self.link(link), Link::Edge { to, .. } if self.find(to) == other))
+    }
+
+    pub(crate) fn add_edge(&mut self, class: Id, to: Id, is_exact: bool) {
+        if !self.has_edge(class, to) {
             self.entry_mut(class).ops |= self.entry(to).ops;
+            self.add_link(class, 0, is_exact, &[], [to]);
         }
-        self.links.push((link, self.entry(class).links));
-        self.entry_mut(class).links = self.links.len() as u32 - 1;
+    }
+
+    pub(crate) fn add_tile(&mut self, class: Id, cost: u16, nodes: &[(Id, Id)], inputs: impl Iterator<Item = Id>) {
+        self.add_link(class, cost, false, nodes, inputs);
+    }
+
+    #[inline]
+    fn add_link(
+        &mut self,
+        class: Id,
+        cost: u16,
+        is_exact: bool,
+        nodes: &[(Id, Id)],
+        inputs: impl IntoIterator<Item = Id>,
+    ) {
+        let (first_input, first_node, next) = (self.lists.len(), self.tiled.len(), self.entry(class).links);
+        inputs.into_iter().for_each(|input| self.lists.push(input));
+        nodes.iter().for_each(|node| self.tiled.push(*node));
+        let inputs = (first_input as u32, (self.lists.len() - first_input) as u8);
+        self.entry_mut(class).links = self.links.len() as u32;
+        self.links.push(Stored { next, cost, is_exact, inputs, nodes: (first_node as u32, nodes.len() as u8) });
     }
 
     /// Merges two equal classes that have one home.
@@ -394,7 +431,7 @@ impl<'t> Graph<'t> {
     fn absorb(&mut self, leader: Id, loser: Id) {
         let (lost, last_link) = (*self.entry(loser), self.links(loser).last());
         if let Some(last) = last_link {
-            self.links[last as usize].1 = std::mem::replace(&mut self.entry_mut(leader).links, lost.links);
+            self.links[last as usize].next = std::mem::replace(&mut self.entry_mut(leader).links, lost.links);
         }
         self.entry_mut(loser).next = std::mem::replace(&mut self.entry_mut(leader).next, lost.next);
         self.entry_mut(loser).links = END;

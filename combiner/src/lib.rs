@@ -29,6 +29,7 @@ mod aarch64;
 mod amdgpu;
 mod book;
 mod build;
+mod compiled;
 mod cost;
 pub mod explore;
 mod extract;
@@ -40,14 +41,14 @@ mod lanes;
 mod matcher;
 mod node;
 mod place;
-mod program;
 mod rewrite;
 mod saturate;
 mod skeleton;
 mod sme;
 mod uses;
 
-pub use book::{Book, Procedure, all_procedures, rule_files};
+pub use book::{Book, Procedure, all_procedures};
+pub use compiled::files::rule_files;
 pub use graph::Reason;
 pub use handback::lost_state;
 
@@ -143,8 +144,13 @@ impl Combiner {
         has_changed |= skeleton::before(function, &mut uses, &cfg, target, &mut log);
 
         let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
-        let mut rewriter =
-            Rewriter::new(Graph::new(target, &cfg, function.vregs.len() / 2), log, &matcher, &domain, function.layout);
+        let mut rewriter = Rewriter::new(
+            Graph::new(target, &cfg, matcher.op_bits, function.vregs.len() / 2),
+            log,
+            &matcher,
+            &domain,
+            function.layout,
+        );
         rewriter.steps = matches!(report, Report::Alternatives(..)).then(Vec::new);
         let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
 

@@ -1,188 +1,194 @@
-//! Compiles the rules of one target into one matcher.
+//! Finds the rules that match a node.
 //!
-//! A node's opcode picks a table of rules. The opcodes in each operand's class then narrow that table with a few word
-//! operations, and only the rules left over run their small backtracking programs.
+//! The node's opcode picks a table of rules. Its types and the opcodes in each operand's class then narrow that table
+//! with a few word operations, and only the rules left over run their small backtracking programs.
 
-use crate::graph::{Graph, Link, Reason, op_bit, splat_bit};
-use crate::node::word;
-use crate::program::{self, Program, REGISTERS, Step, in_node_order};
+use crate::compiled::steps::{Find, MAX_NODES, ROOT, Step};
+use crate::compiled::table::{OpBits, Table};
+use crate::compiled::{Action, Code, Program};
+use crate::graph::{Graph, Link};
+use crate::node::{id, word};
 use crate::{Book, Effort};
 use egg::{Id, Language};
-use gmir_ir::rules::{self, Expr, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Relation, Rule, Scope, Shape, Stage};
+use gmir_ir::rules::{self, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Reader, Scope, Token};
 use gmir_ir::semantics::{Concrete, Term};
 use gmir_ir::{Flags, Llt, Op, Traits};
 use gmir_legalizer::Target;
-use smallvec::SmallVec;
-use std::sync::OnceLock;
 
 /// The most steps that one rule may take on one node.
 const FUEL: u32 = 2000;
 /// How many nodes with one opcode the fast effort tries in a class. A chain of additions has one for each link.
-const MAX_ALIKE: usize = 3;
+const MAX_ALIKE: u32 = 3;
 
-/// Up to 64 programs with one opcode at the root. Each word is a set of them.
+/// Compiled rules, and for each of their tables the programs that are switched on.
 #[derive(Debug)]
-struct Table {
-    programs: Vec<Program>,
-    /// For each of the first three value operands: the programs that accept anything there, and those that want what
-    /// each bit of a class's summary stands for.
-    accepting: [u64; 3],
-    wanting: [[u64; 64]; 3],
-    /// Those for a root that is not a vector, and for one that is.
-    by_shape: [u64; 2],
-    by_predicate: [u64; 16],
-    simplifying: u64,
-    expansions: u64,
-    /// Those that run only when a node is visited again.
-    explosive: u64,
+struct Enabled {
+    code: Code,
+    programs: Vec<u64>,
 }
 
+/// The rules of one target.
 #[derive(Debug)]
 pub(crate) struct Matcher {
-    /// By opcode: its rules, and their tables once a node with that opcode has turned up.
-    tables: Vec<(Vec<Reason>, OnceLock<Vec<Table>>)>,
+    pub op_bits: &'static OpBits,
+    builtin: Enabled,
+    added: Option<Enabled>,
+}
+
+impl Enabled {
+    fn new(code: Code, book: &Book, target: &Target, effort: Effort) -> Enabled {
+        let holds = |name: &str| name.strip_prefix('!').map_or_else(|| target.has(name), |name| !target.has(name));
+        let conditions: Vec<bool> =
+            code.conditions.lines().map(|line| line.split_ascii_whitespace().all(holds)).collect();
+        let enabled = |table: &Table| {
+            let is_on =
+                |program: &Program| conditions[program.condition as usize] && book.is_rule_enabled(program.rule);
+            let programs = code.programs[table.first as usize..][..table.count as usize].iter();
+            let on = programs.rev().fold(0, |later, program| later << 1 | u64::from(is_on(program)));
+            if effort == Effort::Saturate { on } else { on & !table.explosive }
+        };
+        Enabled { programs: code.tables.iter().map(enabled).collect(), code }
+    }
 }
 
 /// What a rule's left side has bound.
-#[derive(Clone, Debug)]
-pub(crate) struct Match {
-    pub rule: Reason,
-    /// A class, or an immediate where `immediates` has the variable's bit.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Match<'a> {
+    pub program: &'a Program,
+    tokens: &'a [Token],
+    /// Classes, and the program's immediates.
     pub variables: [Id; MAX_VARIABLES],
-    pub immediates: u16,
     pub types: [Llt; MAX_TYPE_VARIABLES],
     pub shared_flags: Flags,
     /// No refinement edge was crossed, and no flag was ignored.
     pub is_exact: bool,
-    /// The matched nodes, the root first, each after the class that it stands for. An edge may lie between the two.
-    pub nodes: SmallVec<[(Id, Id); 4]>,
+    /// It went through each class's own node. What lies behind another alternative may cost more than the node that
+    /// matched, and must not take its place unweighed.
+    pub is_direct: bool,
+    first_node: u32,
 }
 
-/// Whether the rule gives an existing value or a constant, which then takes the node's place.
-pub(crate) fn simplifies(rule: &Rule) -> bool {
-    rule.rhs.node().is_none_or(|node| node.op == Op::Undef)
+impl<'a> Match<'a> {
+    #[inline]
+    pub fn right_side(&self) -> Reader<'a> {
+        Reader::new(&self.tokens[self.program.right.0 as usize..self.program.right.1 as usize])
+    }
+
+    /// The classes of the `?` variables.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = Id> + '_ {
+        set_bits(self.program.values.into()).map(|variable| self.variables[variable % MAX_VARIABLES])
+    }
+}
+
+/// A stack of matches, and the room in which the next are found.
+pub(crate) struct Matches<'a> {
+    pub found: Vec<Match<'a>>,
+    nodes: Vec<(Id, Id)>,
+    registers: [Id; 256],
+    types: [Llt; MAX_TYPE_VARIABLES],
+    trail: [(Id, Id); MAX_NODES],
+}
+
+impl<'a> Matches<'a> {
+    pub fn new() -> Matches<'a> {
+        let (found, nodes, types, trail) = Default::default();
+        Matches { found, nodes, registers: [id(0); 256], types, trail }
+    }
+
+    /// The nodes of a match, the root first, each after the class that it stands for. An edge may lie between the two.
+    #[inline]
+    pub fn nodes(&self, found: &Match<'a>) -> &[(Id, Id)] {
+        &self.nodes[found.first_node as usize..][..found.program.left_size.into()]
+    }
+
+    #[inline]
+    pub fn truncate(&mut self, count: usize) {
+        self.found.truncate(count);
+        if count == 0 {
+            self.nodes.clear();
+        }
+    }
 }
 
 impl Table {
-    const EMPTY: Table = Table {
-        programs: Vec::new(),
-        accepting: [0; 3],
-        wanting: [[0; 64]; 3],
-        by_shape: [0; 2],
-        by_predicate: [0; 16],
-        simplifying: 0,
-        expansions: 0,
-        explosive: 0,
-    };
-
-    fn add(&mut self, rule: &Rule, root: &rules::Node, program: Program) {
-        let bit = 1 << self.programs.len();
-        let bit_if = |condition: bool| if condition { bit } else { 0 };
-        for (slot, (operand, _)) in in_node_order(root).filter(|(_, is_value)| *is_value).take(3).enumerate() {
-            *match &operand.shape {
-                Shape::Node(node) => &mut self.wanting[slot][op_bit(node.op) as usize],
-                Shape::Variable(variable) if !rule.variables[*variable as usize].is_constant => {
-                    &mut self.accepting[slot]
-                }
-                Shape::Integer(Expr::Number(value)) => &mut self.wanting[slot][splat_bit(*value) as usize],
-                _ => &mut self.wanting[slot][0],
-            } |= bit;
-        }
-        let wants_vector = program::wants_vector(rule);
-        self.by_shape[0] |= bit_if(wants_vector != Some(true));
-        self.by_shape[1] |= bit_if(wants_vector != Some(false));
-        if matches!(root.op, Op::ICmp | Op::FCmp) {
-            let predicates = program::predicates(rule, root);
-            (0..16).for_each(|predicate| self.by_predicate[predicate] |= bit_if(predicates >> predicate & 1 != 0));
-        }
-        self.simplifying |= bit_if(simplifies(rule));
-        self.explosive |= bit_if(rule.stage == Stage::Saturate);
-        self.expansions |= bit_if(rule.stage == Stage::Expand);
-        self.programs.push(program);
-    }
-
     /// The programs that accept, in `slot`, a class with this summary.
     #[inline]
     fn fitting(&self, slot: usize, summary: u64) -> u64 {
-        set_bits(summary).fold(self.accepting[slot], |fitting, bit| fitting | self.wanting[slot][bit])
+        // Most summaries have one bit or none, and what the last bit lets through is checked anyway.
+        let (first, rest) = ((summary | 1 << 63).trailing_zeros() as usize, summary & summary.wrapping_sub(1));
+        let fitting = self.accepting[slot] | self.wanting[slot][first];
+        set_bits(rest).fold(fitting, |fitting, bit| fitting | self.wanting[slot][bit])
     }
 }
 
 impl Matcher {
     pub fn new(book: &Book, target: &Target, effort: Effort) -> Matcher {
-        let mut tables: Vec<(Vec<Reason>, OnceLock<Vec<Table>>)> =
-            std::iter::repeat_with(Default::default).take(Op::COUNT).collect();
-        for (number, rule) in (0..).zip(&book.rules) {
-            let is_due = rule.stage != Stage::Saturate || effort == Effort::Saturate;
-            if is_due && rule.is_for(|name| target.has(name)) && book.is_enabled(&rule.name, &rule.group) {
-                tables[rule.root().index()].0.push(number);
-            }
-        }
-        Matcher { tables }
+        let (op_bits, builtin, added) = book.code(target.arch);
+        let enable = |code: Code| Enabled::new(code, book, target, effort);
+        Matcher { op_bits, builtin: enable(builtin), added: added.map(enable) }
     }
 
-    #[cold]
-    fn compile(book: &Book, rules: &[Reason]) -> Vec<Table> {
-        let mut rules: Vec<(Reason, &Rule)> =
-            rules.iter().map(|number| (*number, &book.rules[*number as usize])).collect();
-        rules.sort_by_key(|(_, rule)| !simplifies(rule));
-        let table = |rules: &[(Reason, &Rule)]| {
-            let mut table = Table::EMPTY;
-            for (number, rule) in rules {
-                rule.lhs
-                    .node()
-                    .zip(Program::new(*number, rule))
-                    .into_iter()
-                    .for_each(|(root, program)| table.add(rule, root, program));
-            }
-            table
-        };
-        rules.chunks(64).map(table).collect()
-    }
-
-    /// Appends the matches of a node whose guards hold. If the node `is_new`, a simplification ends the search.
+    /// Pushes the matches of a node whose guards hold, simplifications first. If the node `is_new`, one of those ends
+    /// the search.
     #[inline]
-    pub fn search(
-        &self,
-        book: &Book,
-        graph: &Graph<'_>,
-        domain: &Concrete,
-        root: Id,
-        is_new: bool,
-        found: &mut Vec<Match>,
-    ) {
-        let node = graph.node(root);
-        let operands = graph.operands(node);
-        let summary = |index: usize| operands.get(index).map(|operand| graph.class(*operand).ops);
-        let (Some(first), second, third) = (summary(0), summary(1), summary(2)) else { return };
-        let commutes = node.op.is(Traits::COMM) && node.arg(0) != node.arg(1);
-        let (rules, tables) = &self.tables[node.op.index()];
-        for table in tables.get_or_init(|| Matcher::compile(book, rules)) {
-            let mut allowed = table.by_shape[usize::from(node.ty.is_vector())]
-                & third.map_or(u64::MAX, |third| table.fitting(2, third));
-            allowed &= if graph.price(root).is_selectable() { !table.expansions } else { u64::MAX };
-            allowed &= if is_new { !table.explosive } else { u64::MAX };
-            allowed &= if matches!(node.op, Op::ICmp | Op::FCmp) {
-                table.by_predicate[node.imm(0) as usize % 16]
-            } else {
-                u64::MAX
-            };
+    pub fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, is_new: bool, out: &mut Matches<'a>) {
+        let first = out.found.len();
+        self.builtin.search(graph, domain, root, is_new, out);
+        if let Some(added) = &self.added {
+            added.search(graph, domain, root, is_new, out);
+            out.found[first..].sort_by_key(|found| found.program.action != Action::Simplify);
+        }
+    }
+}
+
+impl Enabled {
+    fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, is_new: bool, out: &mut Matches<'a>) {
+        let (code, node, entry) = (&self.code, graph.node(root), graph.entry(root));
+        let tables = code.by_op[node.op.index()] as usize..code.by_op[node.op.index() + 1] as usize;
+        let count = node.children().len();
+        if tables.is_empty() || count == 0 {
+            return;
+        }
+        let mut args = node.args;
+        args[..count].iter_mut().for_each(|arg| *arg = graph.find(*arg));
+        let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
+        let commutes = node.op.is(Traits::COMM) && args[0] != args[1];
+        let predicate = if matches!(node.op, Op::ICmp | Op::FCmp) { word(args[2]) as usize % 16 } else { 0 };
+        let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
+        for (table, enabled) in code.tables[tables.clone()].iter().zip(&self.programs[tables]) {
+            let mut allowed = enabled
+                & table.by_type[0][usize::from(entry.type_slot % 32)]
+                & table.by_type[1][usize::from(first.type_slot % 32)]
+                & table.by_predicate[predicate]
+                & unless(!entry.price.is_selectable(), table.expansions)
+                & unless(!is_new, table.explosive)
+                & unless(args[0] == args[1], table.repeating[0]);
+            if count > 2 {
+                allowed &= table.fitting(2, graph.entry(args[2]).ops) & unless(args[1] == args[2], table.repeating[1]);
+            }
             let straight =
-                allowed & table.fitting(0, first) & second.map_or(u64::MAX, |second| table.fitting(1, second));
-            let crossed = second
-                .filter(|_| commutes)
-                .map_or(0, |second| allowed & table.fitting(0, second) & table.fitting(1, first));
-            if straight | crossed == 0 {
-                continue;
-            }
-            let mut run = Run::new(book, graph, domain, root, found);
-            if is_new {
-                run.breadth = MAX_ALIKE;
-            }
+                allowed & table.fitting(0, first.ops) & if count > 1 { table.fitting(1, second.ops) } else { u64::MAX };
+            let crossed =
+                if commutes { allowed & table.fitting(0, second.ops) & table.fitting(1, first.ops) } else { 0 };
             for index in set_bits(straight | crossed) {
-                let before = run.found.len();
-                run.start(&table.programs[index], [straight, crossed].map(|order| order >> index & 1 != 0));
-                if is_new && table.simplifying >> index & 1 != 0 && run.found[before..].iter().any(Match::is_direct) {
+                let (program, before) = (&code.programs[table.first as usize + index], out.found.len());
+                out.registers[usize::from(ROOT)] = root;
+                let mut run = Run {
+                    graph,
+                    domain,
+                    code,
+                    program,
+                    out,
+                    shared_flags: Flags::FAST_MATH,
+                    is_exact: true,
+                    fuel: FUEL,
+                    breadth: if is_new { MAX_ALIKE } else { u32::MAX },
+                };
+                if let [Step::Node(find), rest @ ..] = &code.steps[program.steps as usize..] {
+                    run.enter(root, args, [straight, crossed].map(|order| order >> index & 1 != 0), find, rest);
+                }
+                if is_new && program.action == Action::Simplify && out.found[before..].iter().any(|it| it.is_direct) {
                     return;
                 }
             }
@@ -203,44 +209,17 @@ fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
 pub(crate) struct Bindings<'a, 'd> {
     pub graph: &'a Graph<'a>,
     pub domain: &'d Concrete,
-    pub state: &'a Match,
+    pub root: Id,
+    pub variables: &'a [Id; MAX_VARIABLES],
+    pub immediates: u16,
+    pub types: &'a [Llt; MAX_TYPE_VARIABLES],
 }
 
-impl Match {
-    /// Whether it went through each class's own node. What lies behind another alternative may cost more than the
-    /// node that matched, and must not take its place unweighed.
+impl Bindings<'_, '_> {
     #[inline]
-    pub fn is_direct(&self) -> bool {
-        self.nodes.iter().all(|(class, node)| class == node)
-    }
-
-    #[inline]
-    fn is_immediate(&self, variable: u8) -> bool {
-        self.immediates >> variable & 1 != 0
-    }
-
-    #[inline]
-    pub fn type_of(&self, graph: &Graph<'_>, variable: u8) -> Llt {
-        if self.is_immediate(variable) { Llt::S32 } else { graph.ty(self.variables[variable as usize]) }
-    }
-
-    #[inline]
-    pub fn constant(&self, graph: &Graph<'_>, variable: u8) -> u128 {
-        let bound = self.variables[variable as usize];
-        if self.is_immediate(variable) { word(bound).into() } else { graph.splat(bound).unwrap_or(0) }
-    }
-
-    #[inline]
-    pub fn fact(&self, graph: &Graph<'_>, fact: Fact, variable: u8) -> u128 {
-        let class = self.variables[variable as usize];
-        let facts = graph.facts(class);
-        match fact {
-            Fact::Zeros => facts.zeros.into(),
-            Fact::Ones => facts.ones.into(),
-            Fact::SignBits => facts.sign_bits.into(),
-            Fact::Classes => facts.classes.into(),
-            Fact::Defined => (facts.no_poison && !graph.is_undef(class)).into(),
-        }
+    fn variable(&self, variable: u8) -> (Id, bool) {
+        let variable = usize::from(variable) % MAX_VARIABLES;
+        (self.variables[variable], self.immediates >> variable & 1 != 0)
     }
 }
 
@@ -252,80 +231,77 @@ impl<'d> Scope<'d, Concrete> for Bindings<'_, 'd> {
 
     #[inline]
     fn type_of(&self, variable: u8) -> Llt {
-        self.state.type_of(self.graph, variable)
+        let (bound, is_immediate) = self.variable(variable);
+        if is_immediate { Llt::S32 } else { self.graph.ty(bound) }
     }
 
     #[inline]
     fn type_variables(&self) -> &[Llt] {
-        &self.state.types
+        self.types
     }
 
     #[inline]
     fn constant(&self, variable: u8) -> Term<'d, Concrete> {
-        Term::constant(self.domain, 128, self.state.constant(self.graph, variable))
+        let (bound, is_immediate) = self.variable(variable);
+        Term::constant(
+            self.domain,
+            128,
+            if is_immediate { word(bound).into() } else { self.graph.splat(bound).unwrap_or(0) },
+        )
     }
 
     #[inline]
     fn fact(&self, fact: Fact, variable: u8) -> Term<'d, Concrete> {
-        Term::constant(self.domain, 128, self.state.fact(self.graph, fact, variable))
+        let class = self.variable(variable).0;
+        let facts = &self.graph.class(class).facts;
+        let value = match fact {
+            Fact::Zeros => facts.zeros,
+            Fact::Ones => facts.ones,
+            Fact::SignBits => facts.sign_bits.into(),
+            Fact::Classes => facts.classes.into(),
+            Fact::Defined => (facts.no_poison && !self.graph.is_undef(class)).into(),
+        };
+        Term::constant(self.domain, 128, value.into())
     }
 
     fn hint(&self, name: &str, arguments: &[Term<'d, Concrete>]) -> bool {
-        let arguments: SmallVec<[u128; 2]> = arguments.iter().map(|argument| argument.raw.value).collect();
-        self.graph.hint(name, &arguments, self.graph.class(self.state.nodes[0].1).usage)
+        let mut values = [0; 4];
+        values.iter_mut().zip(arguments).for_each(|(value, argument)| *value = argument.raw.value);
+        values
+            .get(..arguments.len())
+            .is_some_and(|values| self.graph.hint(name, values, self.graph.class(self.root).usage))
     }
 }
 
-/// The state of the programs that run on one node.
-struct Run<'a> {
-    book: &'a Book,
-    graph: &'a Graph<'a>,
-    domain: &'a Concrete,
-    root: Id,
-    /// Whether the root's operands may fit as they stand, and exchanged.
-    orders: [bool; 2],
-    registers: [Id; REGISTERS],
-    state: Match,
+/// The state of one program on one node.
+struct Run<'r, 'a> {
+    graph: &'r Graph<'r>,
+    domain: &'r Concrete,
+    code: &'a Code,
+    program: &'a Program,
+    out: &'r mut Matches<'a>,
+    shared_flags: Flags,
+    is_exact: bool,
     fuel: u32,
-    breadth: usize,
-    found: &'a mut Vec<Match>,
+    breadth: u32,
 }
 
-impl<'a> Run<'a> {
+impl Run<'_, '_> {
     #[inline]
-    fn new(book: &'a Book, graph: &'a Graph<'a>, domain: &'a Concrete, root: Id, found: &'a mut Vec<Match>) -> Run<'a> {
-        let state = Match {
-            rule: 0,
-            variables: [root; MAX_VARIABLES],
-            immediates: 0,
-            types: [Llt::NONE; MAX_TYPE_VARIABLES],
-            shared_flags: Flags::FAST_MATH,
-            is_exact: true,
-            nodes: SmallVec::new(),
-        };
-        Run {
-            book,
-            graph,
-            domain,
-            root,
-            orders: [true; 2],
-            registers: [root; REGISTERS],
-            state,
-            fuel: 0,
-            breadth: usize::MAX,
-            found,
-        }
+    fn get(&self, register: u8) -> Id {
+        self.out.registers[usize::from(register)]
     }
 
     #[inline]
-    fn start(&mut self, program: &Program, orders: [bool; 2]) {
-        (self.state.rule, self.state.immediates, self.orders, self.fuel) = (program.rule, 0, orders, FUEL);
-        self.run(&program.steps);
+    fn bindings(&self) -> Bindings<'_, '_> {
+        let variables = self.out.registers.first_chunk().expect("the variables are the first registers");
+        let (graph, domain, immediates) = (self.graph, self.domain, self.program.immediates);
+        Bindings { graph, domain, root: self.get(ROOT), variables, immediates, types: &self.out.types }
     }
 
     #[inline]
     fn number(&self, from: u8, is_value: bool) -> Option<(u128, Llt)> {
-        let held = self.registers[from as usize];
+        let held = self.get(from);
         if is_value {
             self.graph.splat(held).map(|value| (value, self.graph.ty(held)))
         } else {
@@ -333,108 +309,118 @@ impl<'a> Run<'a> {
         }
     }
 
+    #[inline]
+    fn tokens(&self, at: u32) -> Reader<'_> {
+        Reader::new(&self.code.tokens[at as usize..])
+    }
+
     fn run(&mut self, mut steps: &[Step]) {
         while let [step, rest @ ..] = steps {
             let fits = match *step {
-                Step::Node { from: 0, .. } => return self.enter(self.root, step, rest),
-                Step::Node { from, op, .. } => return self.descend(self.registers[from as usize], op, step, rest, 2),
-                Step::Bind { from, variable, is_value, is_constant } => {
-                    self.state.variables[variable as usize] = self.registers[from as usize];
-                    self.state.immediates |= u16::from(!is_value) << variable;
-                    !is_constant || self.number(from, is_value).is_some()
+                Step::Node(ref find) => {
+                    let class = self.get(find.from);
+                    if self.graph.entry(class).ops >> find.bit & 1 != 0 {
+                        self.descend(class, find, rest, 2);
+                    }
+                    return;
                 }
-                Step::Same { from, variable, is_constant: false, .. } => {
-                    self.state.variables[variable as usize] == self.registers[from as usize]
-                }
-                Step::Same { from, variable, is_value, .. } => self
+                Step::Done => return self.finish(),
+                Step::IsSplat(from) => self.graph.splat(self.get(from)).is_some(),
+                Step::Same(one, other) => self.get(one) == self.get(other),
+                Step::SameNumber(from, is_value, variable) => self
                     .number(from, is_value)
-                    .is_some_and(|(value, _)| value == self.state.constant(self.graph, variable)),
-                Step::Number { from, value, is_value } => {
-                    self.number(from, is_value).is_some_and(|(found, ty)| found == value & ty.mask())
-                }
-                Step::Float { from, value } => self
-                    .number(from, true)
-                    .is_some_and(|(found, ty)| Some(found) == rules::float_literal(value, ty.bits())),
-                Step::BindType { from, variable } => {
-                    self.state.types[variable as usize] = self.graph.ty(self.registers[from as usize]);
+                    .is_some_and(|(value, _)| value == self.bindings().constant(variable).raw.value),
+                Step::IsNumber(from, is_value, at) => self
+                    .number(from, is_value)
+                    .is_some_and(|(found, ty)| found == self.tokens(at).literal() & ty.mask()),
+                Step::IsFloat(from, at) => self.number(from, true).is_some_and(|(found, ty)| {
+                    Some(found) == rules::float_literal(f64::from_bits(self.tokens(at).literal() as u64), ty.bits())
+                }),
+                Step::BindType(from, variable) => {
+                    self.out.types[usize::from(variable)] = self.graph.ty(self.get(from));
                     true
                 }
-                Step::Type { from, ref ty } => {
-                    ty.resolve(&self.state.types) == Some(self.graph.ty(self.registers[from as usize]))
-                }
+                Step::HasType(from, at) => self.tokens(at).ty(&self.bindings()) == self.graph.ty(self.get(from)),
             };
             if !fits {
                 return;
             }
             steps = rest;
         }
-        self.finish();
     }
 
     /// Tries each node of a class, and of the classes up to `reach` edges on.
-    fn descend(&mut self, class: Id, op: Op, step: &Step, rest: &[Step], reach: u32) {
-        let graph = self.graph;
-        if graph.entry(class).ops >> op_bit(op) & 1 == 0 {
-            return;
-        }
-        for member in graph.members(class).filter(|member| graph.node(*member).op == op).take(self.breadth) {
-            self.enter(member, step, rest);
+    fn descend(&mut self, class: Id, find: &Find, rest: &[Step], reach: u32) {
+        let (graph, mut breadth) = (self.graph, self.breadth);
+        for member in graph.members(class) {
+            let node = graph.node(member);
+            if node.op.index() == find.op.into() && breadth > 0 {
+                let mut args = node.args;
+                args[..node.children().len()].iter_mut().for_each(|arg| *arg = graph.find(*arg));
+                self.enter(member, args, [true, find.commutes && args[0] != args[1]], find, rest);
+                breadth -= 1;
+            }
         }
         for link in graph.links(class).filter(|_| reach > 0) {
-            if let Link::Edge { to, is_exact } = *graph.link(link) {
-                let was_exact = self.state.is_exact;
-                self.state.is_exact &= is_exact;
-                self.descend(graph.find(to), op, step, rest, reach - 1);
-                self.state.is_exact = was_exact;
+            if let Link::Edge { to, is_exact } = graph.link(link)
+                && graph.class(to).ops >> find.bit & 1 != 0
+            {
+                let was_exact = self.is_exact;
+                self.is_exact &= is_exact;
+                self.descend(graph.find(to), find, rest, reach - 1);
+                self.is_exact = was_exact;
             }
         }
     }
 
-    #[inline]
-    fn enter(&mut self, member: Id, step: &Step, rest: &[Step]) {
-        let (Step::Node { from, to, arity, flags, shares_flags, .. }, node) = (step, self.graph.node(member)) else {
-            return;
-        };
-        if self.fuel == 0 || node.children().len() != *arity as usize || !node.flags().contains(*flags) {
+    /// `orders` says whether the first two of `args` may fit as they stand, and exchanged.
+    #[inline(always)]
+    fn enter(&mut self, member: Id, args: [Id; 4], orders: [bool; 2], find: &Find, rest: &[Step]) {
+        let (node, flags) = (self.graph.node(member), Flags::from_bits_retain(find.flags.into()));
+        if self.fuel == 0 || node.children().len() != find.arity.into() || !node.flags().contains(flags) {
             return;
         }
         self.fuel -= 1;
-        let (saved, to) = ((self.state.is_exact, self.state.shared_flags), *to as usize);
-        if *shares_flags {
-            self.state.is_exact &=
-                self.state.shared_flags == Flags::FAST_MATH || self.state.shared_flags == node.flags();
-            self.state.shared_flags &= node.flags();
+        let saved = (self.is_exact, self.shared_flags);
+        if find.shares_flags {
+            self.is_exact &= self.shared_flags == Flags::FAST_MATH || self.shared_flags == node.flags();
+            self.shared_flags &= node.flags();
         } else {
-            self.state.is_exact &= node.flags() == *flags;
+            self.is_exact &= node.flags() == flags;
         }
-        let mut args = node.args;
-        args[..*arity as usize].iter_mut().for_each(|arg| *arg = self.graph.find(*arg));
-        self.state.nodes.push((self.registers[*from as usize], member));
-        let orders = if *from == 0 { self.orders } else { [true, node.op.is(Traits::COMM) && args[0] != args[1]] };
-        for is_wanted in orders {
-            if is_wanted {
-                self.registers[to..to + 4].copy_from_slice(&args);
-                self.run(rest);
-            }
-            args.swap(0, 1);
+        self.out.trail[usize::from(find.place) % MAX_NODES] = (self.get(find.from), member);
+        find.to.iter().zip(args).for_each(|(to, arg)| self.out.registers[usize::from(*to)] = arg);
+        if orders[0] {
+            self.run(rest);
         }
-        self.state.nodes.pop();
-        (self.state.is_exact, self.state.shared_flags) = saved;
+        if orders[1] {
+            (self.out.registers[usize::from(find.to[0])], self.out.registers[usize::from(find.to[1])]) =
+                (args[1], args[0]);
+            self.run(rest);
+        }
+        (self.is_exact, self.shared_flags) = saved;
     }
 
+    #[inline(never)]
     fn finish(&mut self) {
-        let rule = &self.book.rules[self.state.rule as usize];
-        let repeats_undef = || {
-            rule.variables
-                .iter()
-                .zip(self.state.variables)
-                .any(|(variable, class)| variable.is_duplicated && self.graph.is_undef(class))
-        };
-        if rule.guard(&Bindings { graph: self.graph, domain: self.domain, state: &self.state }).raw.value != 0
-            && !repeats_undef()
+        let (program, tokens, bindings) = (self.program, &*self.code.tokens, self.bindings());
+        if Reader::new(&tokens[program.guards.0 as usize..program.guards.1 as usize]).all(&bindings).raw.value == 0
+            || set_bits(program.duplicated.into()).any(|variable| self.graph.is_undef(self.get(variable as u8)))
         {
-            let is_exact = self.state.is_exact && rule.relation != Relation::Refines;
-            self.found.push(Match { is_exact, ..self.state.clone() });
+            return;
         }
+        let (variables, out) = (*bindings.variables, &mut *self.out);
+        let nodes = &out.trail[..program.left_size.into()];
+        out.found.push(Match {
+            program,
+            tokens,
+            variables,
+            types: out.types,
+            shared_flags: self.shared_flags,
+            is_exact: self.is_exact && !program.is_refinement,
+            is_direct: nodes.iter().all(|(class, node)| class == node),
+            first_node: out.nodes.len() as u32,
+        });
+        nodes.iter().for_each(|node| out.nodes.push(*node));
     }
 }

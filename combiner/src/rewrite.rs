@@ -1,15 +1,16 @@
 //! Adds nodes to the graph and rewrites each as it goes in.
 
 use crate::book::Procedure;
+use crate::compiled::Action;
 use crate::cost::Model;
 use crate::facts::Facts;
 use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
-use crate::matcher::{Bindings, Match, Matcher, simplifies};
+use crate::matcher::{Bindings, Match, Matcher, Matches};
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{Book, aarch64, amdgpu, lanes};
 use egg::Id;
-use gmir_ir::rules::{Argument, Builder, Fact, Relation, Scope};
+use gmir_ir::rules::{Argument, Builder, Fact, Scope};
 use gmir_ir::semantics::{Concrete, Term};
 use gmir_ir::{Flags, Layout, Llt, Op, Traits};
 use smallvec::SmallVec;
@@ -69,7 +70,7 @@ pub struct Rewriter<'a> {
     pub(crate) is_planning: bool,
     depth: u32,
     size_at_home: usize,
-    matches: Vec<Match>,
+    matches: Matches<'a>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -93,7 +94,7 @@ impl<'a> Rewriter<'a> {
             is_planning: false,
             depth: 0,
             size_at_home: 0,
-            matches: Vec::new(),
+            matches: Matches::new(),
         }
     }
 
@@ -182,53 +183,15 @@ impl<'a> Rewriter<'a> {
         if self.depth >= budget.depth || is_spent(self) {
             return;
         }
-        let (book, first) = (self.log.book, self.matches.len());
-        self.matcher.search(book, &self.graph, self.domain, id, is_new, &mut self.matches);
+        let first = self.matches.found.len();
+        self.matcher.search(&self.graph, self.domain, id, is_new, &mut self.matches);
         self.depth += 1;
-        for index in first..self.matches.len() {
-            if self.graph.entry(id).forward != id {
-                break;
-            }
-            let found = self.matches[index].clone();
-            let rule = &book.rules[found.rule as usize];
-            if let Relation::Tile { cost } = rule.relation {
-                let values = rule.variables.iter().zip(found.variables).filter(|(variable, _)| !variable.is_constant);
-                let class = self.graph.find(id);
-                let is_same = |link| {
-                    matches!(self.graph.link(link), Link::Tile { cost: old, nodes, .. }
-                    if u32::from(*old) <= cost && nodes.iter().map(|it| it.1).eq(found.nodes.iter().map(|it| it.1)))
-                };
-                if is_new || !self.graph.links(class).any(is_same) {
-                    let inputs = values.map(|(_, class)| class).collect();
-                    self.graph.add_link(class, Link::Tile { cost: cost as u16, nodes: found.nodes, inputs });
-                }
-                continue;
-            }
-            if is_spent(self) && !simplifies(rule) {
-                continue;
-            }
-            let (ty, usage) = (self.graph.ty(id), self.graph.class(id).usage);
-            let mut instance = Instance {
-                rewriter: self,
-                found: &found,
-                remaining: 0,
-                is_float: rule.rhs.node().is_some_and(|node| node.op.is(Traits::FLOAT_IN)),
-                usage,
-                is_exact: found.is_exact,
-                built: SmallVec::new(),
-            };
-            rule.rhs.walk(&mut |pattern| instance.remaining += u32::from(pattern.node().is_some()));
-            let Some(result) = rule.instantiate(&mut instance, ty) else { continue };
-            let Instance { is_exact, built, .. } = instance;
-            let count = self.step_count();
-            let is_there = self.graph.entry(result).is_input || self.graph.home(result).position == 0;
-            if is_new && simplifies(rule) && (is_there || found.is_direct()) {
-                self.replace(id, result, found.rule, is_exact);
-            } else {
-                self.join(id, result, found.rule, is_exact);
-            }
-            if let Some(step) = self.step_after(count) {
-                (step.matched, step.built, step.is_exact) = (found.nodes[1..].into(), built, found.is_exact);
+        for index in first..self.matches.found.len() {
+            match self.matches.found[index].program.action {
+                _ if self.graph.entry(id).forward != id => break,
+                Action::Tile(cost) => self.add_tile(id, index, cost, is_new),
+                Action::Rewrite if is_spent(self) => {}
+                _ => self.apply(id, index, is_new),
             }
         }
         self.matches.truncate(first);
@@ -236,6 +199,39 @@ impl<'a> Rewriter<'a> {
             self.plan(id, is_new);
         }
         self.depth -= 1;
+    }
+
+    fn add_tile(&mut self, id: Id, index: usize, cost: u16, is_new: bool) {
+        let (graph, found) = (&mut self.graph, &self.matches.found[index]);
+        let (class, matched) = (graph.find(id), self.matches.nodes(found));
+        let is_same = |link| {
+            matches!(graph.link(link), Link::Tile { cost: old, nodes, .. }
+            if old <= cost && nodes.iter().map(|it| it.1).eq(matched.iter().map(|it| it.1)))
+        };
+        if is_new || !graph.links(class).any(is_same) {
+            graph.add_tile(class, cost, matched, found.values());
+        }
+    }
+
+    /// Builds the right side of a match on node `id`, and joins the two.
+    #[inline(never)]
+    fn apply(&mut self, id: Id, index: usize, is_new: bool) {
+        let (found, ty, usage) = (self.matches.found[index], self.graph.ty(id), self.graph.class(id).usage);
+        let (program, is_exact, built) = (found.program, found.is_exact, SmallVec::new());
+        let mut instance =
+            Instance { rewriter: self, found: &found, root: id, remaining: program.right_size, usage, is_exact, built };
+        let Some(result) = found.right_side().instantiate(&mut instance, ty) else { return };
+        let Instance { is_exact, built, .. } = instance;
+        let count = self.step_count();
+        let is_there = || self.graph.entry(result).is_input || self.graph.home(result).position == 0;
+        if is_new && program.action == Action::Simplify && (found.is_direct || is_there()) {
+            self.replace(id, result, program.rule, is_exact);
+        } else {
+            self.join(id, result, program.rule, is_exact);
+        }
+        if let Some(step) = self.steps.as_mut().and_then(|steps| steps[count..].last_mut()) {
+            (step.matched, step.built, step.is_exact) = (self.matches.nodes(&found)[1..].into(), built, found.is_exact);
+        }
     }
 
     #[inline]
@@ -285,7 +281,7 @@ impl<'a> Rewriter<'a> {
     pub(crate) fn replace(&mut self, id: Id, simpler: Id, reason: Reason, is_exact: bool) {
         if self.graph.entry(id).forward == id && self.graph.find(id) != self.graph.find(simpler) {
             self.graph.entry_mut(id).forward = simpler;
-            self.graph.add_link(self.graph.find(id), Link::Edge { to: simpler, is_exact });
+            self.graph.add_edge(self.graph.find(id), simpler, is_exact);
             self.record(id, simpler, reason, is_exact);
         }
     }
@@ -296,12 +292,7 @@ impl<'a> Rewriter<'a> {
     /// may need operands that are not yet there for them.
     pub(crate) fn join(&mut self, id: Id, result: Id, reason: Reason, is_exact: bool) {
         let (class, other) = (self.graph.find(id), self.graph.find(result));
-        if class == other
-            || self
-                .graph
-                .links(class)
-                .any(|link| matches!(self.graph.link(link), Link::Edge { to, .. } if self.graph.find(*to) == other))
-        {
+        if class == other || self.graph.has_edge(class, other) {
             return;
         }
         let node = self.graph.node(other);
@@ -314,7 +305,7 @@ impl<'a> Rewriter<'a> {
         if is_exact && other > class && !node.is_leaf() && self.graph.home(class) == self.graph.home(other) {
             self.graph.union(class, other);
         } else {
-            self.graph.add_link(class, Link::Edge { to: other, is_exact });
+            self.graph.add_edge(class, other, is_exact);
         }
         self.record(id, result, reason, is_exact);
     }
@@ -323,11 +314,10 @@ impl<'a> Rewriter<'a> {
 /// Builds the right side of one match.
 struct Instance<'r, 'a> {
     rewriter: &'r mut Rewriter<'a>,
-    found: &'r Match,
+    found: &'r Match<'a>,
+    root: Id,
     /// The nodes still to be built. The last is the root, which is used as the matched node is.
     remaining: u32,
-    /// The root of the right side does float arithmetic.
-    is_float: bool,
     usage: Usage,
     /// Nothing on the way was folded or simplified, which may have refined it.
     is_exact: bool,
@@ -338,7 +328,8 @@ struct Instance<'r, 'a> {
 impl<'a> Instance<'_, 'a> {
     #[inline]
     fn bindings(&self) -> Bindings<'_, 'a> {
-        Bindings { graph: &self.rewriter.graph, domain: self.rewriter.domain, state: self.found }
+        let (Rewriter { graph, domain, .. }, Match { variables, types, program, .. }) = (&*self.rewriter, self.found);
+        Bindings { graph, domain, root: self.root, variables, immediates: program.immediates, types }
     }
 }
 
@@ -404,7 +395,7 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
             _ if self.remaining == 0 => self.usage,
             Op::ICmp | Op::FCmp => Usage::CONDITION,
             Op::FNeg | Op::FAbs => Usage::FLOAT,
-            Op::ExtractElt if self.is_float => Usage::FLOAT,
+            Op::ExtractElt if self.found.program.is_float => Usage::FLOAT,
             _ => Usage::VALUE,
         };
         let node = match arguments.len() {

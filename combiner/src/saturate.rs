@@ -5,7 +5,7 @@
 //! All nodes of a class have one home, and so whatever a match finds below a node is available where that node
 //! stands. egg's `rebuild` would merge congruent classes across homes; [`CONGRUENCE`] does its work instead.
 
-use crate::book::{embed, procedures};
+use crate::book::procedures;
 use crate::extract::{Choice, Extractor, Form, Selection};
 use crate::graph::{Graph, Link};
 use crate::node::{Node, id};
@@ -15,8 +15,6 @@ use gmir_ir::Cfg;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 use std::time::{Duration, Instant};
-
-pub(crate) const RULE_FILES: &[(&str, &str)] = embed!["saturate"];
 
 procedures! { "saturate":
     CONGRUENCE "congruence" "Repeats an instruction on operands that have turned out equal, or simpler.";
@@ -110,7 +108,7 @@ pub(crate) fn saturate(rewriter: &mut Rewriter<'_>, cfg: &Cfg, limits: &Limits) 
 
 /// The classes that a class's edges lead to, each with whether it is equal. A union may have made an edge a loop.
 pub(crate) fn edges<'g>(graph: &'g Graph<'_>, class: Id) -> impl Iterator<Item = (Id, bool)> + 'g {
-    graph.links(class).filter_map(move |link| match *graph.link(link) {
+    graph.links(class).filter_map(move |link| match graph.link(link) {
         Link::Edge { to, is_exact } if graph.find(to) != class => Some((graph.find(to), is_exact)),
         _ => None,
     })

@@ -121,6 +121,11 @@ impl Llt {
         self.0
     }
 
+    /// The type whose packed form this is.
+    pub const fn from_raw(raw: u32) -> Llt {
+        Llt(raw)
+    }
+
     /// Appends the MIR spelling, with `scalar_prefix` (`s`, `i`, `f` or `bf`) before a scalar's width.
     pub fn write(self, scalar_prefix: &str, out: &mut String) {
         match (self, scalar_prefix) {

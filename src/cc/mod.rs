@@ -14,7 +14,6 @@ pub use lower::{Lowered, lower};
 
 use crate::combine::Options;
 use crate::failure::{Failure, Outcome, Status, report};
-use gmir_legalizer::Arch;
 use jobs::{Job, Plan};
 use llvm::{Llvm, cannot_start};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -104,7 +103,7 @@ pub fn run(args: &Args) -> Outcome {
     let llvm = Llvm::find(settings.llvm.as_deref())?;
     if !settings.options.rules.rules.is_empty() {
         // A faulty rule file is an error, and no reason to compile without gmir.
-        settings.options.rules.book(Arch::AArch64)?;
+        settings.options.rules.book()?;
     }
     // A signal only sets a flag, so that the scratch folder is removed on the way out.
     for signal in [SIGINT, SIGTERM] {

@@ -137,7 +137,7 @@ pub fn run(args: &Args) -> Outcome {
         None => (Source::read(&args.input)?, None),
     };
     let input = source.open(&args.target)?;
-    let mut combiner = Combiner::new(args.rules.book(input.machine.arch)?, Effort::Saturate);
+    let mut combiner = Combiner::new(args.rules.book()?, Effort::Saturate);
     combiner.limits = Limits { iterations: args.max_iterations, nodes: args.max_nodes, time: Some(args.max_time) };
 
     let all = (0..input.module.function_count()).into_par_iter().with_max_len(1);
@@ -247,10 +247,8 @@ fn rule_texts(book: &Book, rules: &RuleArgs, functions: &[Explored]) -> BTreeMap
     texts.extend(
         users.filter_map(|path| Some((path.file_stem()?.to_string_lossy().into_owned(), files::read(path).ok()?))),
     );
-    let written = book
-        .rules
-        .iter()
-        .filter_map(|rule| Some((rule.name.as_str(), texts.get(&rule.group)?.get(rule.span.clone())?)));
+    let written =
+        book.rules().filter_map(|rule| Some((rule.name.as_str(), texts.get(&rule.group)?.get(rule.span.clone())?)));
     let procedures = gmir_combiner::all_procedures().map(|procedure| (procedure.name, procedure.description));
     written
         .chain(procedures)

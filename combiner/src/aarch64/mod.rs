@@ -1,4 +1,4 @@
-//! AArch64 with NEON: costs, the lane planner and the rule files.
+//! AArch64 with NEON: costs and the lane planner.
 
 mod cost;
 mod idioms;
@@ -14,6 +14,3 @@ mod vectorize;
 pub(crate) use cost::{is_folded_offset, price};
 pub(crate) use immediates::hint;
 pub(crate) use planner::{PROCEDURES, plan};
-
-pub(crate) const RULE_FILES: &[(&str, &str)] =
-    crate::book::embed!["aarch64/compares", "aarch64/neon", "aarch64/neon_tiles"];

@@ -2,7 +2,6 @@
 
 use super::cost::{MULTIPLY, SINGLE, only_if};
 use super::immediates::{integer_moves, is_arithmetic, is_logical, is_small_float};
-use crate::book::embed;
 use crate::cost::{ONE, Price};
 use crate::graph::Graph;
 use crate::node::Node;
@@ -11,9 +10,6 @@ use gmir_ir::predicate::{EQUAL, GREATER, INTEGER, LESS, SIGNED};
 use gmir_ir::{Llt, Op, Traits, signed};
 
 pub(crate) use super::immediates::is_offset;
-
-pub(crate) const RULE_FILES: &[(&str, &str)] =
-    embed!["aarch64/scalar", "aarch64/scalar_fields", "aarch64/scalar_tiles"];
 
 pub(super) fn constant(graph: &Graph<'_>, node: &Node) -> Price {
     let (bits, width) = (node.bits(), node.ty.bits());

@@ -1,4 +1,4 @@
-//! AMDGPU's costs, analyses, planner and rule files.
+//! AMDGPU's costs, analyses and planners.
 //!
 //! The graph holds instructions with one result. So [`prepare`] turns carry chains and 64-bit mads into such
 //! instructions, and [`finish`] turns those that were chosen into what llc takes.
@@ -16,23 +16,12 @@ pub(crate) use known::facts;
 pub(crate) use lower::finish;
 pub(crate) use raise::prepare;
 
-use crate::book::{embed, procedures};
+use crate::book::procedures;
 use crate::graph::Link;
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
 use egg::Id;
 use gmir_ir::{Llt, Op};
-
-pub(crate) const RULE_FILES: &[(&str, &str)] = embed![
-    "amdgpu/bits",
-    "amdgpu/classes",
-    "amdgpu/floats",
-    "amdgpu/halves",
-    "amdgpu/multiply",
-    "amdgpu/signs",
-    "amdgpu/sums",
-    "amdgpu/words",
-];
 
 procedures! {
     "amdgpu/planners":
@@ -69,7 +58,7 @@ fn word(rewriter: &mut Rewriter<'_>, id: Id) {
     }
     let beyond = graph
         .links(whole)
-        .filter_map(|link| if let Link::Edge { to, .. } = graph.link(link) { Some(graph.find(*to)) } else { None });
+        .filter_map(|link| if let Link::Edge { to, .. } = graph.link(link) { Some(graph.find(to)) } else { None });
     let is_merge = |member: &Id| {
         let merge = graph.node(*member);
         merge.op == Op::Merge && graph.operands(merge).len() == 2

@@ -171,7 +171,7 @@ impl Explorer<'_> {
             .map(|(_, node)| node)
             .chain([&step.from])
             .any(|node| !graph.node(*node).flags().is_empty());
-        let is_equality = book.rules.get(step.reason as usize).is_some_and(|rule| rule.relation == Relation::Equal);
+        let is_equality = book.rule(step.reason).is_some_and(|rule| rule.relation == Relation::Equal);
         let refines = !step.is_exact && (has_flags || !is_equality);
         Step { rule: book.name(step.reason).to_owned(), refines, reversed: is_backward, from, to }
     }

@@ -7,14 +7,12 @@ mod webs;
 
 pub(crate) use cost::price;
 
-use crate::book::{embed, procedures};
+use crate::book::procedures;
 use crate::{Combiner, Procedure, Reason};
 use gmir_ir::{Error, Function, Module};
 use gmir_legalizer::sme::{self, ZaRewrite};
 use gmir_legalizer::{Choices, Target, legalize_with};
 use webs::Webs;
-
-pub(crate) const RULE_FILES: &[(&str, &str)] = embed!["sme/vectors"];
 
 procedures! {
     "sme":

@@ -128,6 +128,11 @@ impl Op {
         (0..Op::COUNT as u16).map(Op)
     }
 
+    /// The opcode whose [`Op::index`] this is.
+    pub const fn from_index(index: u16) -> Op {
+        Op(index)
+    }
+
     pub const fn index(self) -> usize {
         self.0 as usize
     }

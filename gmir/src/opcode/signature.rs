@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 /// The types bound to `a`, `b` and `c`.
 pub type Types = [Llt; 3];
 
+const NO_INDEX: u8 = 3;
+
 /// A way to derive one type from another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TypeStep {
@@ -46,7 +48,7 @@ impl TypeStep {
         })
     }
 
-    fn apply(self, ty: Llt) -> Option<Llt> {
+    pub(crate) fn apply(self, ty: Llt) -> Option<Llt> {
         let (bits, lanes) = (ty.bits(), ty.lanes());
         match self {
             TypeStep::Wide => (2 * bits <= Llt::MAX_BITS).then(|| ty.with_bits(2 * bits)),
@@ -141,6 +143,8 @@ pub struct Slot {
     pub kind: Kind,
     /// The register class that a selected instruction needs here.
     pub class: Option<&'static str>,
+    /// The type index that it is, or else [`NO_INDEX`].
+    index: u8,
 }
 
 impl Slot {
@@ -149,6 +153,14 @@ impl Slot {
         match &self.kind {
             Kind::Value(ty) => Some(ty),
             _ => None,
+        }
+    }
+
+    #[inline]
+    fn takes(&self, found: Llt, types: &Types) -> bool {
+        match types.get(usize::from(self.index)) {
+            Some(bound) => *bound == found && !found.is_none(),
+            None => self.ty().is_none_or(|ty| ty.resolve(types) == Some(found)),
         }
     }
 }
@@ -191,7 +203,8 @@ impl Signature {
                         .unwrap_or_else(|| panic!("the opcode table has a bad signature: {text}")),
                 ),
             };
-            let slot = Slot { kind, class };
+            let mut slot = Slot { kind, class, index: NO_INDEX };
+            slot.index = slot.ty().and_then(TypeExpr::variable).map_or(NO_INDEX, |index| index as u8);
             signature.immediates += u8::from(slot.ty().is_none());
             if in_defs { signature.defs.push(slot) } else { signature.operands.push(slot) }
         }
@@ -212,19 +225,28 @@ impl Signature {
     /// known, are [`Llt::NONE`].
     #[inline]
     pub fn bind(&self, defs: &[Llt], operands: &[Llt]) -> Types {
-        let mut types = [Llt::NONE; 3];
-        for (slot, ty) in self.defs.iter().zip(defs).chain(self.operands.iter().zip(operands)) {
-            if let Some(index) = slot.ty().and_then(TypeExpr::variable)
-                && types[index].is_none()
-            {
-                types[index] = *ty;
-            }
-        }
-        types
+        let mut types = [Llt::NONE; 4];
+        let mut bind = |(slot, ty): (&Slot, &Llt)| {
+            let bound = &mut types[usize::from(slot.index & NO_INDEX)];
+            *bound = if bound.is_none() { *ty } else { *bound };
+        };
+        self.defs.iter().zip(defs).for_each(&mut bind);
+        self.operands.iter().zip(operands).for_each(&mut bind);
+        [types[0], types[1], types[2]]
     }
 }
 
 impl Op {
+    /// Whether [`Op::check_types`] finds nothing wrong with an instruction that has one result.
+    pub fn takes(self, result: Llt, operands: &[Llt]) -> bool {
+        let signature = self.signature();
+        let types = signature.bind(&[result], operands);
+        let fits = |slot: Option<&Slot>, found: Llt| slot.is_none_or(|slot| slot.takes(found, &types));
+        fits(signature.def(0), result)
+            && operands.iter().enumerate().all(|(index, found)| fits(signature.operand(index), *found))
+            && self.shape_fault(&[result], operands).is_none()
+    }
+
     /// Checks the types of an instruction, laid out as for [`Signature::bind`], and says what is wrong with them.
     pub fn check_types(self, defs: &[Llt], operands: &[Llt]) -> Result<Types, String> {
         let signature = self.signature();
@@ -232,9 +254,8 @@ impl Op {
         let results = defs.iter().enumerate().map(|(i, ty)| ("result", i, signature.def(i), *ty));
         let inputs = operands.iter().enumerate().map(|(i, ty)| ("operand", i, signature.operand(i), *ty));
         for (role, index, slot, found) in results.chain(inputs) {
-            if let Some(wanted) = slot.and_then(Slot::ty).map(|ty| ty.resolve(&types))
-                && wanted != Some(found)
-            {
+            if let Some(slot) = slot.filter(|slot| !slot.takes(found, &types)) {
+                let wanted = slot.ty().and_then(|ty| ty.resolve(&types));
                 let wanted = wanted.map_or("another type".into(), |ty| ty.to_string());
                 return Err(format!(
                     "{role} {} of {self} is {found}, where the other types call for {wanted}",
@@ -254,6 +275,7 @@ impl Op {
     }
 
     /// The constraints that a signature cannot spell.
+    #[inline]
     fn shape_fault(self, defs: &[Llt], operands: &[Llt]) -> Option<&'static str> {
         let (result, values) = (*defs.first()?, operands.iter().copied().filter(|ty| !ty.is_none()));
         let first = values.clone().next()?;

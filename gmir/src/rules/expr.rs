@@ -1,9 +1,11 @@
 //! Guards and computed constants: arithmetic on signed 128-bit numbers, over any domain.
 
 use super::Rule;
+use super::token::{HINTS, Reader, Token};
 use crate::Llt;
 use crate::opcode::TypeExpr;
 use crate::semantics::{BitOp, Domain, Term};
+use smallvec::SmallVec;
 
 /// What the analyses know of a value. Each holds of every lane that is not poison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,103 +97,151 @@ pub enum Expr {
     Apply(Operator, Vec<Expr>),
 }
 
-impl TypeRef {
-    #[inline]
-    fn resolve<'d, D: Domain>(&self, scope: &impl Scope<'d, D>) -> Llt {
-        match self {
-            TypeRef::Of(variable) => scope.type_of(*variable),
-            TypeRef::Named(ty) => ty.resolve(scope.type_variables()).unwrap_or(Llt::NONE),
-        }
-    }
-}
-
 impl Expr {
     /// The 128-bit value. A truth value is one or zero.
     pub fn evaluate<'d, D: Domain + 'd>(&self, scope: &impl Scope<'d, D>) -> Term<'d, D> {
-        let number = |value: u128| Term::constant(scope.domain(), 128, value);
+        let mut tokens = Vec::new();
+        self.push_tokens(&mut tokens);
+        Reader::new(&tokens).number(scope)
+    }
+}
+
+impl Measure {
+    #[inline]
+    fn of(self, ty: Llt) -> u128 {
         match self {
-            Expr::Number(value) => number(*value as u128),
-            Expr::Constant(variable) => scope.constant(*variable),
-            Expr::Signed(variable) => {
-                scope.constant(*variable).zext(scope.type_of(*variable).bits().min(128)).sext(128)
-            }
-            Expr::Fact(fact, variable) => scope.fact(*fact, *variable),
-            Expr::Measure(measure, ty) => {
-                let ty = ty.resolve(scope);
-                number(match measure {
-                    Measure::Bits => ty.bits().into(),
-                    Measure::Lanes => ty.lanes().into(),
-                    Measure::Size => ty.size().into(),
-                    Measure::Vector => ty.is_vector().into(),
-                    Measure::Scalar => ty.is_scalar().into(),
-                    Measure::Pointer => ty.has_pointers().into(),
-                    Measure::Mask => ty.mask(),
-                    Measure::SignBit => ty.mask() ^ ty.mask() >> 1,
-                })
-            }
-            Expr::Is(types) => number(types[1..].iter().any(|ty| ty.resolve(scope) == types[0].resolve(scope)).into()),
-            Expr::Hint(name, arguments) => {
-                let arguments: smallvec::SmallVec<[Term<'d, D>; 2]> =
-                    arguments.iter().map(|argument| argument.evaluate(scope)).collect();
-                number(scope.hint(name, &arguments).into())
-            }
-            Expr::Apply(operator, operands) => apply(*operator, operands, scope),
+            Measure::Bits => ty.bits().into(),
+            Measure::Lanes => ty.lanes().into(),
+            Measure::Size => ty.size().into(),
+            Measure::Vector => ty.is_vector().into(),
+            Measure::Scalar => ty.is_scalar().into(),
+            Measure::Pointer => ty.has_pointers().into(),
+            Measure::Mask => ty.mask(),
+            Measure::SignBit => ty.mask() ^ ty.mask() >> 1,
         }
     }
 }
 
-/// One bit: whether all of `conditions` are `wanted`. It stops early where it can.
-fn all<'d, D: Domain + 'd>(conditions: &[Expr], wanted: bool, scope: &impl Scope<'d, D>) -> Term<'d, D> {
-    let mut holds = Term::constant(scope.domain(), 1, 1);
-    for condition in conditions {
-        let is_zero = condition.evaluate(scope).is(0);
-        holds = holds & if wanted { !is_zero } else { is_zero };
-        if holds.known() == Some(0) {
-            break;
+impl Reader<'_> {
+    /// One bit: whether all the numbers that are left are true. It stops early where it can.
+    #[inline]
+    pub fn all<'d, D: Domain + 'd>(mut self, scope: &impl Scope<'d, D>) -> Term<'d, D> {
+        let mut holds = Term::constant(scope.domain(), 1, 1);
+        while !self.rest.is_empty() && holds.known() != Some(0) {
+            holds = holds & !self.number(scope).is(0);
+        }
+        holds
+    }
+
+    /// A 128-bit value.
+    #[inline(always)]
+    pub(super) fn number<'d, D: Domain + 'd>(&mut self, scope: &impl Scope<'d, D>) -> Term<'d, D> {
+        let number = |value: u128| Term::constant(scope.domain(), 128, value);
+        match self.next() {
+            Token::Number(value) => number(value as u128),
+            token => {
+                // Known bits are made again here, where the compiler sees their width and can drop the masks.
+                let term = self.compound(token, scope);
+                term.known().map_or(term, number)
+            }
         }
     }
-    holds
+
+    #[inline(never)]
+    fn compound<'d, D: Domain + 'd>(&mut self, token: Token, scope: &impl Scope<'d, D>) -> Term<'d, D> {
+        let number = |value: u128| Term::constant(scope.domain(), 128, value);
+        match token {
+            Token::Words => number(self.words()),
+            Token::Constant(variable) => scope.constant(variable),
+            Token::Signed(variable) => scope.constant(variable).zext(scope.type_of(variable).bits().min(128)).sext(128),
+            Token::Fact(fact, variable) => scope.fact(fact, variable),
+            Token::Measure(measure) => number(measure.of(self.ty(scope))),
+            Token::Is(count) => {
+                let ty = self.ty(scope);
+                number((1..count).fold(false, |is_among, _| is_among | (self.ty(scope) == ty)).into())
+            }
+            Token::Hint(name, count) => number(self.hint(HINTS[name as usize], count, scope).into()),
+            Token::Apply(operator, count) => self.apply(operator, count, scope),
+            _ => unreachable!("{token:?} is no number"),
+        }
+    }
+
+    #[inline(never)]
+    fn hint<'d, D: Domain + 'd>(&mut self, name: &str, count: u32, scope: &impl Scope<'d, D>) -> bool {
+        let mut arguments: SmallVec<[Term<'d, D>; 4]> = SmallVec::new();
+        (0..count).for_each(|_| arguments.push(self.number(scope)));
+        scope.hint(name, &arguments)
+    }
+
+    #[inline(never)]
+    fn apply<'d, D: Domain + 'd>(&mut self, operator: Operator, count: u32, scope: &impl Scope<'d, D>) -> Term<'d, D> {
+        let mut x = self.number(scope);
+        if count == 1 {
+            return operator.unary(x);
+        } else if operator == Operator::In {
+            return (1..count).fold(x.flag(false), |found, _| found | x.equals(self.number(scope))).zext(128);
+        } else if operator == Operator::If {
+            let (then, otherwise) = (self.number(scope), self.number(scope));
+            return x.is(0).select(otherwise, then);
+        }
+        for _ in 1..count {
+            x = operator.binary(x, self.number(scope));
+        }
+        x
+    }
 }
 
-fn apply<'d, D: Domain + 'd>(operator: Operator, operands: &[Expr], scope: &impl Scope<'d, D>) -> Term<'d, D> {
-    match operator {
-        Operator::All => return all(operands, true, scope).zext(128),
-        Operator::Any => return (!all(operands, false, scope)).zext(128),
-        _ => {}
+impl Operator {
+    #[inline(always)]
+    fn unary<D: Domain>(self, x: Term<'_, D>) -> Term<'_, D> {
+        match self {
+            Operator::Bits(BitOp::Sub) => -x,
+            Operator::Not => x.is(0).zext(128),
+            Operator::Complement => !x,
+            Operator::LowBits => !(!x.like(0) << x),
+            Operator::Log2 => x.like(127) - x.leading_zeros(),
+            Operator::TrailingZeros => x.trailing_zeros(),
+            Operator::CountOnes => x.count_ones(),
+            Operator::IsPowerOfTwo => (!x.is(0) & (x & (x - x.like(1))).is(0)).zext(128),
+            Operator::Swapped => x.bit(3).concat(x.bit(1)).concat(x.bit(2)).concat(x.bit(0)).zext(128),
+            _ => unreachable!("{self:?} takes more operands"),
+        }
     }
-    let x = operands[0].evaluate(scope);
-    let y = || operands[1].evaluate(scope);
-    let rest = operands[1..].iter().map(|operand| operand.evaluate(scope));
-    match operator {
-        Operator::Bits(BitOp::Sub) if operands.len() == 1 => -x,
-        Operator::Bits(op) => rest.fold(x, |x, y| x.binary(op, y)),
-        Operator::Equal => x.equals(y()),
-        Operator::NotEqual => x.differs(y()),
-        Operator::Less => x.less(y(), true),
-        Operator::LessOrEqual => !y().less(x, true),
-        Operator::Greater => y().less(x, true),
-        Operator::GreaterOrEqual => !x.less(y(), true),
-        Operator::All | Operator::Any | Operator::Not => x.is(0),
-        Operator::If => x.is(0).select(operands[2].evaluate(scope), y()),
-        Operator::In => rest.fold(x.flag(false), |found, y| found | x.equals(y)),
-        Operator::Complement => !x,
-        Operator::LowBits => !(!x.like(0) << x),
-        Operator::Log2 => x.like(127) - x.leading_zeros(),
-        Operator::TrailingZeros => x.trailing_zeros(),
-        Operator::CountOnes => x.count_ones(),
-        Operator::IsPowerOfTwo => !x.is(0) & (x & (x - x.like(1))).is(0),
-        Operator::Within => (x & !y()).is(0),
-        Operator::Swapped => x.bit(3).concat(x.bit(1)).concat(x.bit(2)).concat(x.bit(0)),
-        Operator::Min => x.min(y(), true),
-        Operator::Max => x.max(y(), true),
+
+    #[inline(always)]
+    fn binary<'d, D: Domain>(self, x: Term<'d, D>, y: Term<'d, D>) -> Term<'d, D> {
+        let holds = match self {
+            Operator::Bits(op) => return x.binary(op, y),
+            Operator::Min => return x.min(y, true),
+            Operator::Max => return x.max(y, true),
+            Operator::Equal => x.equals(y),
+            Operator::NotEqual => x.differs(y),
+            Operator::Less => x.less(y, true),
+            Operator::LessOrEqual => !y.less(x, true),
+            Operator::Greater => y.less(x, true),
+            Operator::GreaterOrEqual => !x.less(y, true),
+            Operator::All => !x.is(0) & !y.is(0),
+            Operator::Any => !(x.is(0) & y.is(0)),
+            Operator::Within => (x & !y).is(0),
+            _ => unreachable!("{self:?} does not fold its operands"),
+        };
+        holds.zext(128)
     }
-    .zext(128)
 }
 
 impl Rule {
     /// One bit: whether every guard holds.
     #[inline]
     pub fn guard<'d, D: Domain + 'd>(&self, scope: &impl Scope<'d, D>) -> Term<'d, D> {
-        all(&self.guards, true, scope)
+        Reader::new(self.guard_tokens()).all(scope)
+    }
+
+    /// The guards, for [`Reader::all`].
+    pub fn guard_tokens(&self) -> &[Token] {
+        self.tokens.guards.get_or_init(|| {
+            let mut tokens = Vec::new();
+            self.guards.iter().for_each(|guard| guard.push_tokens(&mut tokens));
+            tokens
+        })
     }
 }

@@ -1,20 +1,23 @@
 //! The rule language. docs/rules.md is its manual.
 //!
-//! A rule is data: the combiner matches it, the legalizer instantiates it, and the prover checks it. All three build
-//! its right side with [`Rule::instantiate`] and test its guards with [`Rule::guard`], so they cannot disagree.
+//! A rule is data: the combiner matches it, the legalizer instantiates it, and the prover checks it. All three test
+//! its guards and build its right side from the same [`Token`]s with the same [`Reader`], so they cannot disagree.
 
 mod expr;
 mod instantiate;
 mod parse;
 mod syntax;
+mod token;
 
 pub use expr::{Expr, Fact, Measure, Operator, Scope, TypeRef};
 pub use instantiate::{Argument, Builder};
 pub use parse::parse;
+pub use token::{HINTS, Reader, Token, push_number};
 
 use crate::opcode::TypeExpr;
 use crate::{Flags, Op};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// The most variables, and the most type variables, in one rule.
 pub const MAX_VARIABLES: usize = 16;
@@ -38,6 +41,14 @@ pub struct Rule {
     /// The names after `:on`, each with whether the target must have it or lack it.
     pub conditions: Vec<(String, bool)>,
     pub stage: Stage,
+    tokens: Tokens,
+}
+
+/// The guards and the right side, once somebody has run them.
+#[derive(Clone, Debug, Default)]
+struct Tokens {
+    guards: OnceLock<Vec<Token>>,
+    right: OnceLock<Vec<Token>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -118,7 +118,20 @@ impl<'s, 'a> Parser<'s, 'a> {
         }
         let (name, group, span) = (String::new(), String::new(), whole.span.clone());
         let Parser { variables, type_variables, .. } = self;
-        Ok(Rule { name, group, span, lhs, relation, rhs, guards, variables, type_variables, conditions, stage })
+        Ok(Rule {
+            name,
+            group,
+            span,
+            lhs,
+            relation,
+            rhs,
+            guards,
+            variables,
+            type_variables,
+            conditions,
+            stage,
+            tokens: Default::default(),
+        })
     }
 
     fn variable(&mut self, at: &Sexp<'a>, name: &str) -> Result<u8, Error> {

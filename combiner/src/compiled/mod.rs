@@ -1,0 +1,129 @@
+//! Rules in the form in which the matcher runs them.
+//!
+//! The build script compiles the built-in rules with this module, into constants that hold no pointers. So a run pays
+//! only for the rules that it meets. A user's rules go through the same compiler when they are loaded.
+
+pub mod files;
+pub mod steps;
+pub mod table;
+
+use gmir_ir::rules::{Relation, Rule, Token};
+use gmir_ir::{Op, Traits};
+use std::borrow::Cow;
+use steps::Step;
+use table::{OpBits, Table};
+
+/// What a match leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// The right side is an existing value or a constant, which takes the node's place.
+    Simplify,
+    Rewrite,
+    /// A shape that llc selects as a whole, and its cost.
+    Tile(u16),
+}
+
+/// One rule. Each set has a bit for each of its variables.
+#[derive(Clone, Copy, Debug)]
+pub struct Program {
+    /// Its number in the book.
+    pub rule: u32,
+    pub action: Action,
+    pub is_refinement: bool,
+    /// The root of the right side does float arithmetic.
+    pub is_float: bool,
+    /// The line of [`Code::conditions`] that says which targets it is for.
+    pub condition: u32,
+    /// Where its steps start, and where its guards and its right side start and end among the tokens.
+    pub steps: u32,
+    pub guards: (u32, u32),
+    pub right: (u32, u32),
+    /// The instructions on either side.
+    pub left_size: u8,
+    pub right_size: u32,
+    pub values: u16,
+    pub immediates: u16,
+    pub duplicated: u16,
+}
+
+#[derive(Clone, Debug)]
+pub struct Code {
+    /// Where the tables of each opcode start.
+    pub by_op: Cow<'static, [u32]>,
+    pub tables: Cow<'static, [Table]>,
+    pub programs: Cow<'static, [Program]>,
+    pub steps: Cow<'static, [Step]>,
+    pub tokens: Cow<'static, [Token]>,
+    /// A line for each different list of names after `:on`.
+    pub conditions: Cow<'static, str>,
+}
+
+fn simplifies(rule: &Rule) -> bool {
+    rule.rhs.node().is_none_or(|node| node.op == Op::Undef)
+}
+
+impl Code {
+    /// Compiles rules, each after its number in the book.
+    pub fn new(mut rules: Vec<(u32, &Rule)>, bits: &OpBits) -> Code {
+        rules.sort_by_key(|(_, rule)| (rule.root(), !simplifies(rule)));
+        let (mut by_op, mut tables, mut programs) = (Vec::new(), Vec::<Table>::new(), Vec::new());
+        let (mut steps, mut tokens, mut conditions) = (Vec::new(), Vec::new(), Vec::<String>::new());
+        for (number, rule) in rules {
+            let Some(left) = steps::compile(rule, bits, &mut tokens) else { continue };
+            let is_first = by_op.len() <= rule.root().index();
+            by_op.resize(rule.root().index() + 1, tables.len() as u32);
+            if is_first || tables.last().is_some_and(|table| table.count == u64::BITS) {
+                tables.push(Table::starting_at(programs.len() as u32));
+            }
+            tables.last_mut().into_iter().for_each(|table| table.add(rule, bits));
+
+            let action = match rule.relation {
+                Relation::Tile { cost } => Action::Tile(cost as u16),
+                _ if simplifies(rule) => Action::Simplify,
+                _ => Action::Rewrite,
+            };
+            let mut append = |more: &[Token]| {
+                tokens.extend(more);
+                ((tokens.len() - more.len()) as u32, tokens.len() as u32)
+            };
+            let mut right_size = 0;
+            rule.rhs.walk(&mut |pattern| right_size += u32::from(pattern.node().is_some()));
+            let variables = || (0..).zip(&rule.variables);
+            programs.push(Program {
+                rule: number,
+                action,
+                is_refinement: rule.relation == Relation::Refines,
+                is_float: rule.rhs.node().is_some_and(|node| node.op.is(Traits::FLOAT_IN)),
+                condition: line_of(rule, &mut conditions),
+                steps: steps.len() as u32,
+                guards: append(rule.guard_tokens()),
+                right: append(if matches!(action, Action::Tile(_)) { &[] } else { rule.right_tokens() }),
+                left_size: left.size,
+                right_size,
+                values: variables().map(|(index, variable)| u16::from(!variable.is_constant) << index).sum(),
+                immediates: left.immediates,
+                duplicated: variables().map(|(index, variable)| u16::from(variable.is_duplicated) << index).sum(),
+            });
+            steps.extend(left.steps);
+        }
+        by_op.resize(Op::COUNT + 1, tables.len() as u32);
+        Code {
+            by_op: by_op.into(),
+            tables: tables.into(),
+            programs: programs.into(),
+            steps: steps.into(),
+            tokens: tokens.into(),
+            conditions: conditions.concat().into(),
+        }
+    }
+}
+
+/// The number of the line that lists the rule's conditions.
+fn line_of(rule: &Rule, lines: &mut Vec<String>) -> u32 {
+    let words = rule.conditions.iter().map(|(name, is_wanted)| format!("{}{name} ", if *is_wanted { "" } else { "!" }));
+    let line = words.collect::<String>() + "\n";
+    lines.iter().position(|known| *known == line).unwrap_or_else(|| {
+        lines.push(line);
+        lines.len() - 1
+    }) as u32
+}
