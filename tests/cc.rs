@@ -120,6 +120,21 @@ fn sme_kernels_and_their_callers_share_a_file() {
 }
 
 #[test]
+#[ignore = "needs LLVM and qemu"]
+fn outer_products_of_bfloat_are_told_from_those_of_halves() {
+    let flags = "-march=armv8-a+sme -fno-unwind-tables -fno-asynchronous-unwind-tables bfloat.c";
+    let (project, cpu) = (Project::new(22), ["max,sme=on,sme_fa64=off"]);
+    let (ran, report) = project.compare(&format!("-O2 {flags}"), &cpu);
+    assert!(!ran.ok().starts_with("0 "));
+    assert_has(&report, "products: combined");
+    assert_has(&report, "mixed: left to llc");
+    // Without optimization its vectors are on the stack, where the translator cannot have them.
+    let (_, report) = project.compare(&format!("-O0 {flags}"), &cpu);
+    assert_has(&report, "products: left to llc");
+    assert_has(&report, "run: combined");
+}
+
+#[test]
 #[ignore = "needs LLVM"]
 fn a_function_that_is_half_translated_leaves_the_others_to_gmir() {
     for project in Project::for_each_llvm() {

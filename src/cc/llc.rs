@@ -4,7 +4,7 @@ use super::llvm::{self, Llvm, Piped};
 use super::sme;
 use crate::failure::Failure;
 use crate::source::TargetArgs;
-use gmir_ir::{Dialect, Layout, Module};
+use gmir_ir::{Dialect, Function, Layout, Module};
 
 /// A function that GlobalISel cannot compile goes to SelectionDAG, with a remark that says why.
 const GLOBAL_ISEL: &[&str] = &["-global-isel", "-global-isel-abort=2", "-pass-remarks-missed=gisel-.*"];
@@ -65,11 +65,8 @@ impl Llc {
     /// translates them, and these translations, which gmir legalizes, take the place of the refusals.
     fn with_sme_functions(&self, refused: Piped, ir: &str) -> Result<Piped, Failure> {
         let prepared = self.run(&[GLOBAL_ISEL, &["-stop-before=irtranslator"]], ir)?.text();
-        let mut hidden = sme::disguise(&prepared);
-        // The translator aborts on a scalable stack object. A function that is marked as failed, it skips.
-        self.hand_back(&mut hidden, |module, name| module.ir.body(name).is_some_and(sme::has_scalable_alloca))?;
         let steps = ["-x=mir", "-aarch64-enable-gisel-sve", "-start-before=irtranslator", "-stop-after=irtranslator"];
-        let second = self.run(&[GLOBAL_ISEL, &steps], &hidden)?;
+        let second = self.run(&[GLOBAL_ISEL, &steps], &sme::disguise(&prepared))?;
         let (mir, translated) = (refused.text(), second.text());
         let (module, translated) = (open(&mir)?, open(&translated)?);
         let (mut out, mut done) = (String::new(), 0);
@@ -90,20 +87,13 @@ impl Llc {
         if !self.flags.iter().any(|flag| flag.trim_start_matches('-').starts_with("tailcallopt")) {
             return Ok(Vec::new());
         }
-        self.hand_back(mir, |module, name| module.ir.definition(name).is_some_and(|it| it.has_keyword("fastcc")))
-    }
-
-    /// Marks some functions `failedISel`, and gives their names.
-    pub fn hand_back(
-        &self,
-        mir: &mut String,
-        is_meant: impl Fn(&Module<'_>, &str) -> bool,
-    ) -> Result<Vec<String>, Failure> {
         let text = std::mem::take(mir);
         let (module, mut names) = (open(&text)?, Vec::new());
         let layout = if self.is_amdgpu { Layout::Amdgpu } else { Layout::AArch64 };
         let mut functions = module.functions(layout).map_err(Failure::usage)?;
-        for function in functions.iter_mut().filter(|function| is_meant(&module, &function.name)) {
+        let is_fast =
+            |function: &&mut Function| module.ir.definition(&function.name).is_some_and(|it| it.has_keyword("fastcc"));
+        for function in functions.iter_mut().filter(is_fast) {
             function.set_flag("failedISel", true);
             names.push(function.name.clone());
         }

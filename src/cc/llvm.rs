@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 /// The lines of a failed program's messages that do not say why it failed.
-const NOISE: [&str; 6] = ["remark:", "warning:", "PLEASE submit", "Stack dump", "0.\tProgram arguments", " #"];
+const NOISE: [&str; 6] = ["remark:", "warning:", "PLEASE submit", "Stack dump", "0.\tProgram arguments", "#"];
 
 /// One installation of LLVM. clang and llc must come from the same one, since they share IR.
 #[derive(Clone)]
@@ -75,7 +75,7 @@ pub fn pipe(command: &mut Command, input: &str) -> Result<Piped, Failure> {
     let Output { status, stdout, stderr } = output.map_err(|error| cannot_start(command.get_program(), &error))?;
     let messages = String::from_utf8_lossy(&stderr).into_owned();
     if !status.success() {
-        let is_cause = |line: &&str| !NOISE.iter().any(|start| line.starts_with(start));
+        let is_cause = |line: &&str| !NOISE.iter().any(|start| line.trim_start().starts_with(start));
         let cause: Vec<&str> = messages.lines().filter(is_cause).take(4).collect();
         let program = command.get_program().display();
         return Err(Failure::new(Status::No, format!("{program} failed ({status})\n{}", cause.join("\n"))));

@@ -60,6 +60,12 @@ fn what_is_not_lowered_goes_back_to_llc_with_one_line() {
             "no SVE or SME form",
         ),
         ("", define(r#""aarch64_new_zt0" "target-features"="+sme2""#), "RET_ReallyLR", "ZT0"),
+        (
+            "",
+            define(STREAMING_ZA) + "\n@t = thread_local global i32 0",
+            "%t:_(p0) = G_GLOBAL_VALUE @t; $x0 = COPY %t",
+            "thread-local",
+        ),
         ("--llvm 19", define(STREAMING_ZA), CALL, "LLVM 19"),
     ];
     for (flags, ir, body, reason) in cases {

@@ -4,7 +4,7 @@
 
 use super::Refusal;
 use super::emit::{Arg, Emitter, float_register};
-use super::interface::{Interface, Mode, Za, callees};
+use super::interface::{Interface, Mode, Za, callees, symbol};
 use super::values::is_call;
 use gmir_ir::{Dialect, EmbeddedIr, Function, Inst, Llt, Op, Operand, Traits, VReg};
 
@@ -69,6 +69,15 @@ pub(super) fn lower(
     let is_ours = |name: &str| name.starts_with("MSRpstate") || name == SHARES_ZA || name == SAVES_ZA;
     if function.insts().any(|inst| inst.op() == Op::Unknown && is_ours(function.name_of(inst))) {
         return Ok(());
+    }
+    let is_thread_local = |inst: &&Inst| {
+        let line = symbol(function, inst).filter(|_| inst.op() == Op::GlobalValue).and_then(|name| ir.global(name));
+        line.is_some_and(|line| line.contains(" thread_local"))
+    };
+    if (own.has_za() || own.body_mode() != Mode::Normal)
+        && let Some(inst) = function.insts().find(is_thread_local)
+    {
+        return Err(Refusal::unsupported(inst, "a thread-local variable may take a call, which MIR does not show"));
     }
     let calls: Vec<&Inst> = function.insts().filter(|inst| is_call(function, inst)).collect();
     let all = calls.iter().zip(callees(function, &calls, ir)).map(|(call, callee)| needs(own, callee, call, function));

@@ -85,8 +85,8 @@ fn callee_in(line: &str) -> Option<&str> {
     Some(named.unwrap_or("")).filter(|name| !name.starts_with("llvm.") && !words.any(|word| word == "asm"))
 }
 
-/// The symbol that a direct call names.
-fn symbol<'a>(function: &'a Function, call: &Inst) -> Option<&'a str> {
+/// The symbol that a direct call, or a `G_GLOBAL_VALUE`, names.
+pub(super) fn symbol<'a>(function: &'a Function, call: &Inst) -> Option<&'a str> {
     let Operand::Raw(text) = call.operands().first()? else { return None };
     Some(function.text(*text).split_once(['@', '&'])?.1.trim_matches('"'))
 }

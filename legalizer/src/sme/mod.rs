@@ -5,6 +5,7 @@
 //! fixed-length vectors where there is no NEON, and adds the mode changes.
 
 mod abi;
+pub mod bfloat;
 mod constant;
 mod emit;
 mod interface;
@@ -115,7 +116,8 @@ fn run(
     let definition = module.ir.definition(&function.name);
     let own = Interface::of(definition.as_slice());
     let body = module.ir.body(&function.name).unwrap_or("");
-    match check(function, target, own, body)
+    match check(function, target, own)
+        .and_then(|()| settle_bfloat(function, target, body))
         .and_then(|()| select_scalable(function, target, choices))
         .and_then(|()| pass(function, own, choices))
     {
@@ -128,7 +130,7 @@ fn run(
     }
 }
 
-fn check(function: &Function, target: &Target, own: Interface, body: &str) -> Result<(), Refusal> {
+fn check(function: &Function, target: &Target, own: Interface) -> Result<(), Refusal> {
     for (inst, name) in
         function.insts().filter_map(|inst| Some((inst, intrinsic(function, inst)?.strip_prefix("sme.")?)))
     {
@@ -154,10 +156,19 @@ fn check(function: &Function, target: &Target, own: Interface, body: &str) -> Re
         Err(Refusal::Invalid(at_start("a function with ZA state or a streaming body needs +sme")))
     } else if own.has_zt0 || own.za == Za::Agnostic {
         Err(Refusal::Unsupported(at_start("ZT0 and agnostic ZA state are not lowered")))
-    } else if body.contains("x bfloat>") && Phase::Scalable.has_work(function, target) {
-        Err(Refusal::Unsupported(at_start("generic MIR does not tell bfloat from half")))
     } else {
         Ok(())
+    }
+}
+
+fn settle_bfloat(function: &mut Function, target: &Target, body: &str) -> Result<(), Refusal> {
+    if !body.contains("x bfloat>") || !Phase::Scalable.has_work(function, target) {
+        Ok(())
+    } else if bfloat::only_moves_and_multiplies(body) {
+        bfloat::rename_products(function);
+        Ok(())
+    } else {
+        Err(Refusal::Unsupported(Error::new(function.offset(), "generic MIR does not tell bfloat from half")))
     }
 }
 
