@@ -65,7 +65,7 @@ fn result_class(name: &str) -> Option<&'static str> {
         _ if form.starts_with('M') || name.starts_with("ST") || name.starts_with("PTEST") => None,
         "LDR_ZA_PSEUDO" => None,
         "ADDSVL_XXI" => Some("gpr64sp"),
-        _ if form.starts_with('X') || name == "MRS" => Some("gpr64"),
+        _ if form.starts_with('X') || matches!(name, "MRS" | "SMADDLrrr") => Some("gpr64"),
         "CSINCWr" => Some("gpr32"),
         _ if form == "RPZ" => Some(if name.ends_with('D') { "gpr64" } else { "gpr32" }),
         _ if form.starts_with('P') || name.starts_with('P') => Some("ppr"),

@@ -12,17 +12,17 @@ impl Selector<'_> {
         operands_of(self.values, inst)?;
         let (Window { address, slice }, immediate) = self.za_operands.next()?;
         let (mut base, vnum, start) = (address.from?, address.vnum, address.offset);
-        let mut offset = None;
         if let Some(vnum) = vnum {
-            // A row is at most 256 bytes, so this is one widening multiply-add.
+            // A row is at most 256 bytes, so this is one widening multiply-add, of which llc would make two instructions.
             let bytes = self.multiple(Multiple { factor: 16, of_rows: true });
-            let bytes = self.emit.resized(bytes, Llt::S32);
-            let factors = [vnum, bytes].map(|factor| self.emit.generic(Op::SExt, Llt::S64, &[factor]));
-            offset = Some(self.emit.generic(Op::Mul, Llt::S64, &factors));
+            let [vnum, bytes] = [vnum, bytes].map(|factor| self.emit.in_gpr(factor, 32).into());
+            let addend = self.emit.in_gpr(base, 64).into();
+            let sum = self.emit.value("SMADDLrrr", &[vnum, bytes, addend]);
+            base = self.emit.generic(Op::Copy, Llt::S64, &[sum]);
         }
         let is_near = NEAR.contains(&start);
-        let far = (!is_near).then(|| self.multiple(Multiple { factor: 16 * start, of_rows: true }));
-        for offset in offset.into_iter().chain(far) {
+        if !is_near {
+            let offset = self.multiple(Multiple { factor: 16 * start, of_rows: true });
             // llc folds a multiplication into a G_ADD, but not into a G_PTR_ADD.
             if self.emit.function.ty(base).has_pointers() {
                 base = self.emit.generic(Op::PtrToInt, Llt::S64, &[base]);
