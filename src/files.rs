@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use std::fs;
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, Read, Write};
 use std::path::Path;
 
 pub fn is_stream(path: &Path) -> bool {
@@ -38,9 +38,19 @@ pub fn is_same(first: &Path, second: &Path) -> bool {
 /// Writes `pieces` one after another. A file is replaced only once the new one is complete, and a reader that closes
 /// its pipe early is no error.
 pub fn write(path: &Path, pieces: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
+    let pieces: Vec<_> = pieces.into_iter().collect();
     let fill = |out: &mut dyn Write| {
-        let mut out = io::BufWriter::with_capacity(1 << 16, out);
-        pieces.into_iter().try_for_each(|piece| out.write_all(piece.as_ref()))?;
+        let mut slices: Vec<IoSlice<'_>> = pieces.iter().map(|piece| IoSlice::new(piece.as_ref())).collect();
+        let mut rest = &mut slices[..];
+        IoSlice::advance_slices(&mut rest, 0);
+        while !rest.is_empty() {
+            match out.write_vectored(rest) {
+                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+                Ok(count) => IoSlice::advance_slices(&mut rest, count),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
         out.flush()
     };
     let written = match fs::metadata(path) {

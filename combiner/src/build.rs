@@ -21,6 +21,8 @@ pub struct Value {
     pub is_pure: bool,
     /// Its instruction is the plain spelling of a constant, and stays as long as something uses it.
     pub is_literal: bool,
+    /// The node is that of another value, which this one equals.
+    pub is_alias: bool,
     /// The skeleton uses it.
     pub is_root: bool,
     /// Its block, once the walk has passed its def.
@@ -164,7 +166,11 @@ impl Builder<'_, '_> {
         let node = match (op, inst.operands()) {
             (Op::Unmerge, _) => {
                 for (index, def) in (0..).zip(inst.defs()) {
-                    self.add(def, Node::new(Op::Piece, ty, &operands, &[index]), false);
+                    let piece = Node::new(Op::Piece, ty, &operands, &[index]);
+                    match self.rewriter.shortcut(&piece) {
+                        Some(value) => self.alias(def, value),
+                        None => self.add(def, piece, false),
+                    }
                 }
                 return true;
             }
@@ -256,10 +262,16 @@ impl Builder<'_, '_> {
         if inst.op() == Op::Freeze && (!graph.facts(class).no_poison || graph.is_undef(class)) {
             return false;
         }
-        let was_input = graph.entry(class).is_input;
-        self.define(*to, class, false);
-        self.rewriter.graph.entry_mut(class).is_input = was_input;
+        self.alias(*to, class);
         true
+    }
+
+    /// Lets a vreg stand for a value that is there already.
+    fn alias(&mut self, def: VReg, class: Id) {
+        let was_input = self.rewriter.graph.entry(class).is_input;
+        self.define(def, class, false);
+        self.rewriter.graph.entry_mut(class).is_input = was_input;
+        self.values[def.index()].is_alias = true;
     }
 
     /// The class of an operand; for a vreg of the skeleton, its leaf.

@@ -1,5 +1,6 @@
 //! What a node costs on a target: the instructions that llc will finally select for it.
 
+use crate::compiled::table::type_slot;
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::uses::Usage;
@@ -7,6 +8,8 @@ use crate::{aarch64, amdgpu, sme};
 use gmir_ir::opcode::Types;
 use gmir_ir::{Llt, Op};
 use gmir_legalizer::{Arch, Target};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// The cost of one instruction. Costs are in hundredths.
 pub const ONE: u16 = 100;
@@ -103,6 +106,36 @@ impl Graph<'_> {
 
     #[inline]
     pub fn is_legal(&self, node: &Node) -> bool {
-        self.target.is_legal(node.op, self.types(node))
+        let ask = || self.target.is_legal(node.op, self.types(node));
+        let operands = self.operands(node);
+        let (mut key, mut is_common) = (node.op.index() as u32, operands.len() <= 3 || node.op == Op::BuildVector);
+        for index in 0..4 {
+            let slot =
+                operands.get(index).filter(|_| index < 3).map_or(type_slot(node.ty), |it| self.entry(*it).type_slot);
+            (key, is_common) = (key << 5 | u32::from(slot), is_common & (slot != 0));
+        }
+        if is_common { self.verdicts.get(key, ask) } else { ask() }
+    }
+}
+
+/// What a target's legality table has said of late, by opcode and types. Threads can share it.
+#[derive(Debug)]
+pub(crate) struct Verdicts([AtomicU32; 1024]);
+
+impl Verdicts {
+    pub fn new() -> Verdicts {
+        Verdicts([const { AtomicU32::new(0) }; 1024])
+    }
+
+    /// `key` has 31 bits, and is not zero.
+    #[inline]
+    fn get(&self, key: u32, ask: impl FnOnce() -> bool) -> bool {
+        let slot = &self.0[(key.wrapping_mul(0x9e37_79b1) >> 22) as usize];
+        let mut known = slot.load(Relaxed);
+        if known >> 1 != key {
+            known = key << 1 | u32::from(ask());
+            slot.store(known, Relaxed);
+        }
+        known & 1 != 0
     }
 }

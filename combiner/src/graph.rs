@@ -3,8 +3,9 @@
 //! egg numbers nodes and classes alike: a class has the number of one of its nodes. What gmir knows of either stands
 //! in one dense table under that number, which is several times faster to read than egg's own class map.
 
+use crate::Tables;
 use crate::compiled::table::{OpBits, splat_bit, type_slot};
-use crate::cost::{Model, Price};
+use crate::cost::{Model, Price, Verdicts};
 use crate::facts::{self, Facts, Known};
 use crate::node::{Node, word};
 use crate::uses::{Place, Usage};
@@ -112,6 +113,7 @@ pub struct Graph<'t> {
     pub model: Model,
     cfg: &'t Cfg,
     op_bits: &'t OpBits,
+    pub(crate) verdicts: &'t Verdicts,
     egraph: EGraph<Node, ()>,
     pub(crate) entries: Vec<Entry>,
     links: Vec<Stored>,
@@ -126,21 +128,22 @@ pub struct Graph<'t> {
 }
 
 impl<'t> Graph<'t> {
-    pub(crate) fn new(target: &'t Target, cfg: &'t Cfg, op_bits: &'t OpBits, capacity: usize) -> Graph<'t> {
+    pub(crate) fn new(target: &'t Target, cfg: &'t Cfg, tables: &'t Tables, capacity: usize) -> Graph<'t> {
         Graph {
             target,
             cfg,
-            op_bits,
-            tiled: Vec::new(),
-            model: Model::of(target),
+            op_bits: tables.matcher.op_bits,
+            verdicts: &tables.verdicts,
+            tiled: Vec::with_capacity(capacity / 2),
+            model: tables.model,
             egraph: EGraph::new(()),
             entries: Vec::with_capacity(capacity),
-            links: Vec::new(),
-            lists: Vec::new(),
+            links: Vec::with_capacity(capacity / 2),
+            lists: Vec::with_capacity(capacity),
             list_starts: HashMap::new(),
             masks: Vec::new(),
             mask_numbers: HashMap::new(),
-            leaves: Vec::new(),
+            leaves: Vec::with_capacity(capacity / 2),
             cursor: Place::default(),
         }
     }

@@ -12,14 +12,17 @@ pub fn lost_state(function: &Function, definition: Option<Definition<'_>>, machi
         |keyword: &str| line.contains(keyword) && definition.is_some_and(|definition| definition.has_keyword(keyword));
     let is_aarch64 = machine.arch == Arch::AArch64;
     let is_landing_pad = |header: &str| header.lines().next().is_some_and(|label| label.contains("landing-pad"));
-    Some(if is_aarch64 && function.insts().any(|inst| inst.op() == Op::VaStart) {
+    // Without the IR, only the body can tell.
+    let is_variadic = line.is_empty() || line.contains("...");
+    let may_unwind = line.is_empty() || line.contains(" personality ");
+    Some(if is_aarch64 && is_variadic && function.insts().any(|inst| inst.op() == Op::VaStart) {
         "MIR does not record where its variadic arguments are"
     } else if is_aarch64
         && line.contains("...)")
         && (machine.triple.contains("win") && !machine.triple.contains("darwin") || has("win64cc"))
     {
         "MIR does not record the save area of its variadic arguments"
-    } else if function.blocks.iter().any(|block| is_landing_pad(function.text(block.header))) {
+    } else if may_unwind && function.blocks.iter().any(|block| is_landing_pad(function.text(block.header))) {
         "MIR does not record its exception table"
     } else if function.fields("frameInfo", "stackProtector").any(|object| !object.is_empty()) {
         "MIR does not record which arrays lie next to its stack protector"

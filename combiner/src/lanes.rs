@@ -220,6 +220,15 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> boo
     rewriter.graph.entry(id).forward != id
 }
 
+/// The operand that a piece of a merge, a concat or a build-vector is, if it has the piece's type.
+#[inline]
+pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, crate::Procedure)> {
+    let whole =
+        Some(graph.node(piece.arg(0))).filter(|it| matches!(it.op, Op::Merge | Op::Concat | Op::BuildVector))?;
+    let part = graph.find(*graph.operands(whole).get(piece.imm(0) as usize)?);
+    (graph.ty(part) == piece.ty && is_free(graph, part)).then_some((part, PART))
+}
+
 fn is_read_while_filled(graph: &Graph<'_>, id: Id, node: &Node) -> bool {
     graph.class(id).usage == Usage::ELEMENT && graph.class(node.arg(0)).usage.contains(Usage::FILLED)
 }

@@ -52,7 +52,7 @@ pub use compiled::files::rule_files;
 pub use graph::Reason;
 pub use handback::lost_state;
 
-use cost::Model;
+use cost::{Model, Verdicts};
 use explore::{Detail, Exploration, Limits, Outcome};
 use extract::Extractor;
 use gmir_ir::semantics::Concrete;
@@ -79,7 +79,14 @@ pub struct Combiner {
     /// For the saturating effort.
     pub limits: Limits,
     effort: Effort,
-    matchers: Mutex<Vec<(Target, Arc<Matcher>)>>,
+    tables: Mutex<Vec<(Target, Arc<Tables>)>>,
+}
+
+/// What is worked out once for each target.
+struct Tables {
+    model: Model,
+    matcher: Matcher,
+    verdicts: Verdicts,
 }
 
 /// What a caller wants to know besides the rewritten function.
@@ -98,16 +105,17 @@ pub fn is_combinable(function: &Function) -> bool {
 
 impl Combiner {
     pub fn new(book: Book, effort: Effort) -> Combiner {
-        Combiner { book, limits: Limits::default(), effort, matchers: Mutex::new(Vec::new()) }
+        Combiner { book, limits: Limits::default(), effort, tables: Mutex::new(Vec::new()) }
     }
 
-    fn matcher(&self, target: &Target) -> Arc<Matcher> {
-        let mut matchers = self.matchers.lock().unwrap_or_else(PoisonError::into_inner);
-        let index = matchers.iter().position(|(known, _)| known == target).unwrap_or_else(|| {
-            matchers.push((target.clone(), Arc::new(Matcher::new(&self.book, target, self.effort))));
-            matchers.len() - 1
+    fn tables(&self, target: &Target) -> Arc<Tables> {
+        let mut tables = self.tables.lock().unwrap_or_else(PoisonError::into_inner);
+        let index = tables.iter().position(|(known, _)| known == target).unwrap_or_else(|| {
+            let (model, matcher) = (Model::of(target), Matcher::new(&self.book, target, self.effort));
+            tables.push((target.clone(), Arc::new(Tables { model, matcher, verdicts: Verdicts::new() })));
+            tables.len() - 1
         });
-        Arc::clone(&matchers[index].1)
+        Arc::clone(&tables[index].1)
     }
 
     /// Rewrites a legal function, and returns the rules that fired, once for each time. After an error the function
@@ -137,20 +145,18 @@ impl Combiner {
         if !is_combinable(function) {
             return Ok(log.hits);
         }
-        let cfg = Cfg::new(function);
+        let (cfg, tables) = (Cfg::new(function), self.tables(target));
         let order = cfg.dominator_order();
-        let mut has_changed = Model::of(target) == Model::Amdgpu && amdgpu::prepare(function, &mut log);
-        let mut uses = Uses::new(function);
-        has_changed |= skeleton::before(function, &mut uses, &cfg, target, &mut log);
+        let mut uses = Uses::new(function, &cfg);
+        let mut has_changed = tables.model == Model::Amdgpu && amdgpu::prepare(function, &uses, &mut log);
+        if has_changed {
+            uses = Uses::new(function, &cfg);
+        }
+        has_changed |= skeleton::before(function, &mut uses, &cfg, target, tables.model, &mut log);
 
-        let (matcher, domain) = (self.matcher(target), Concrete { mode: target.mode, ..Concrete::default() });
-        let mut rewriter = Rewriter::new(
-            Graph::new(target, &cfg, matcher.op_bits, function.vregs.len() / 2),
-            log,
-            &matcher,
-            &domain,
-            function.layout,
-        );
+        let domain = Concrete { mode: target.mode, ..Concrete::default() };
+        let graph = Graph::new(target, &cfg, &tables, function.vregs.len() + 16);
+        let mut rewriter = Rewriter::new(graph, log, &tables.matcher, &domain, function.layout);
         rewriter.steps = matches!(report, Report::Alternatives(..)).then(Vec::new);
         let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
 
@@ -178,15 +184,14 @@ impl Combiner {
         let Rewriter { graph, mut log, .. } = rewriter;
         drop((graph, values));
 
-        has_changed |= function.remove_dead_code();
-        let has_moved = skeleton::after(function, &cfg, target, &mut log);
-        let has_finished = match Model::of(target) {
-            Model::Neon | Model::Streaming => false,
-            Model::Amdgpu => amdgpu::finish(function, target, &mut log)?,
-        };
-        if has_moved || has_finished {
-            function.remove_dead_code();
-            has_changed = true;
+        if tables.model != Model::Amdgpu {
+            has_changed |= skeleton::after(function, &cfg, target, tables.model, &mut log);
+        } else {
+            has_changed |= function.remove_dead_code();
+            if amdgpu::finish(function, target) {
+                function.remove_dead_code();
+                has_changed = true;
+            }
         }
         // A rewrite may have made these promises untrue, and LLVM hands over some that never held.
         for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|_| has_changed) {

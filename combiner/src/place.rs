@@ -140,6 +140,7 @@ impl Placer<'_> {
         let has_constant_first =
             || inst.op().is(Traits::COMM) && self.graph.node(self.class_of(inst.reg(0))).is_constant();
         self.forms[usize::from(class)] == Form::Node(node)
+            && !self.values[def.index()].is_alias
             && self.graph.node(node).op == if inst.op() == Op::Unmerge { Op::Piece } else { inst.op() }
             && self.graph.price(node) != Price::NeedsLowering
             && (self.private.is_empty() || !self.private.contains_key(&node))

@@ -142,8 +142,20 @@ impl<'a> Rewriter<'a> {
     /// The class of a node, which is folded and rewritten if it is new.
     #[inline]
     pub fn insert(&mut self, node: Node, usage: Usage) -> Id {
-        let node = self.insert_node(node, usage);
-        self.graph.resolve(node)
+        self.shortcut(&node).unwrap_or_else(|| {
+            let node = self.insert_node(node, usage);
+            self.graph.resolve(node)
+        })
+    }
+
+    /// The value that a node is sure to be replaced by, where that is plain enough to spare the graph the node.
+    #[inline]
+    pub(crate) fn shortcut(&mut self, node: &Node) -> Option<Id> {
+        (node.op == Op::Piece && self.steps.is_none()).then_some(())?;
+        let (value, procedure) = lanes::joined_part(&self.graph, node)
+            .or_else(|| (self.graph.model == Model::Amdgpu).then(|| amdgpu::computed_word(&self.graph, node))?)?;
+        self.log.allows(procedure).then(|| self.log.fired(procedure))?;
+        Some(value)
     }
 
     /// As [`Rewriter::insert`], but gives the node's own number; for a node that folds, that of the constant.
@@ -402,6 +414,10 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
             ..=4 => Node::new(op, ty, &operands, &immediates),
             _ => Some(self.rewriter.graph.variadic(op, ty, &operands)).filter(|_| immediates.is_empty())?,
         };
+        if let Some(value) = self.rewriter.shortcut(&node) {
+            self.is_exact = false;
+            return Some(value);
+        }
         let added = self.rewriter.insert_node(node.with_flags(flags), usage);
         self.is_exact &= self.rewriter.graph.node(added).op == op && self.rewriter.graph.entry(added).forward == added;
         if self.rewriter.steps.is_some() {

@@ -1,6 +1,7 @@
 //! Where each vreg is defined, and what its users do with it.
 
-use gmir_ir::{Function, Inst, Op, Operand, Traits, VReg};
+pub use gmir_ir::Place;
+use gmir_ir::{Cfg, Function, Inst, Op, Operand, Traits, VReg};
 
 bitflags::bitflags! {
     /// The roles in which a value is used.
@@ -40,64 +41,96 @@ impl Usage {
         (0..5).filter(move |log| self.bits() & 2 << log != 0).map(|log| 1 << log)
     }
 
-    /// The role of value operand `index` of a pure opcode.
-    #[inline]
-    pub fn of_operand(op: Op, index: usize) -> Usage {
+    /// The role of an operand, other than an address.
+    const fn of_operand(op: Op, index: usize) -> Usage {
         match (op, index) {
+            (Op::Store, 0) => Usage::STORED,
+            (Op::BrCond, 0) => Usage::BRANCH,
             (Op::Select, 0) => Usage::CONDITION,
             (Op::BuildVector | Op::Dup, _) | (Op::InsertElt, 1) => Usage::ELEMENT,
             (Op::InsertElt, 0) => Usage::FILLED,
+            (Op::Load | Op::SExtLoad | Op::ZExtLoad, 0) | (Op::Store, 1) => Usage::empty(),
             _ if op.is(Traits::FLOAT_IN) => Usage::FLOAT,
             _ => Usage::VALUE,
         }
     }
 }
 
-/// An instruction's block, and its index there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub block: u32,
-    pub index: u32,
+/// By opcode, the roles of the first two operands and of the rest, and whether it is integer arithmetic.
+static ROLES: [([Usage; 3], bool); Op::COUNT] = {
+    let (mut roles, mut index) = ([([Usage::VALUE; 3], false); Op::COUNT], 0);
+    while index < Op::COUNT {
+        let op = Op::from_index(index as u16);
+        let usages = [Usage::of_operand(op, 0), Usage::of_operand(op, 1), Usage::of_operand(op, 2)];
+        (roles[index], index) = ((usages, is_integer_arithmetic(op)), index + 1);
+    }
+    roles
+};
+
+pub const fn is_integer_arithmetic(op: Op) -> bool {
+    matches!(op, Op::Add | Op::Sub | Op::Mul | Op::UMulH | Op::SMulH | Op::SDiv | Op::UDiv | Op::PtrAdd | Op::ICmp)
+        || matches!(
+            op,
+            Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::RotR | Op::Ubfx | Op::Sbfx | Op::BSwap
+        )
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+/// The pointer of a load or store that is not indexed.
+#[inline]
+pub fn pointer_index(op: Op) -> Option<usize> {
+    match op {
+        Op::Load | Op::SExtLoad | Op::ZExtLoad => Some(0),
+        Op::Store => Some(1),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
 pub struct Entry {
     pub def: Place,
+    /// The opcode there.
+    pub op: Op,
     /// The last user in layout order.
     pub user: Place,
     /// Debug instructions do not count.
     pub count: u32,
     pub usage: Usage,
+    /// Some user is integer arithmetic.
+    pub is_computed_with: bool,
 }
 
+impl Entry {
+    pub const NONE: Entry = {
+        let start = Place { block: 0, index: 0 };
+        Entry { def: start, op: Op::Unknown, user: start, count: 0, usage: Usage::empty(), is_computed_with: false }
+    };
+}
+
+/// Ends a chain of instructions.
+const END: u32 = 0;
+
 /// One entry for each vreg of a function in SSA form. It stays true while instructions change in place.
-#[derive(Debug, Default)]
-pub struct Uses(pub Vec<Entry>);
+#[derive(Debug)]
+pub struct Uses {
+    pub entries: Vec<Entry>,
+    /// The instructions of each opcode are a chain of links, each with the number of the next.
+    first_links: [u32; Op::COUNT],
+    links: Vec<(Place, u32)>,
+}
 
 impl std::ops::Index<VReg> for Uses {
     type Output = Entry;
 
     #[inline]
     fn index(&self, reg: VReg) -> &Entry {
-        &self.0[reg.index()]
+        &self.entries[reg.index()]
     }
 }
 
 impl std::ops::IndexMut<VReg> for Uses {
     #[inline]
     fn index_mut(&mut self, reg: VReg) -> &mut Entry {
-        &mut self.0[reg.index()]
-    }
-}
-
-impl Place {
-    #[inline]
-    pub fn of(self, function: &Function) -> &Inst {
-        &function.blocks[self.block as usize].insts[self.index as usize]
-    }
-
-    pub fn of_mut(self, function: &mut Function) -> &mut Inst {
-        &mut function.blocks[self.block as usize].insts[self.index as usize]
+        &mut self.entries[reg.index()]
     }
 }
 
@@ -107,23 +140,81 @@ pub fn access_bits(function: &Function, inst: &Inst) -> Option<u32> {
     function.access_type(inst).map(|ty| ty.size())
 }
 
+/// A position among the instructions that had one opcode when the table was made. It borrows nothing, so the
+/// function can change on the way.
+#[derive(Clone, Copy)]
+pub struct Chain(u32);
+
+impl Chain {
+    #[inline]
+    pub fn next(&mut self, uses: &Uses) -> Option<Place> {
+        let (place, next) = uses.links[self.0 as usize];
+        (std::mem::replace(&mut self.0, next) != END).then_some(place)
+    }
+}
+
 impl Uses {
-    pub fn new(function: &Function) -> Uses {
-        let mut uses = Uses(vec![Entry::default(); function.vregs.len()]);
-        for (block, insts) in (0..).zip(&function.blocks) {
-            for (index, inst) in (0..).zip(&insts.insts).filter(|(_, inst)| !inst.op().is(Traits::META)) {
-                let place = Place { block, index };
-                inst.defs().for_each(|def| uses[def].def = place);
-                for (position, operand) in inst.operands().iter().enumerate() {
-                    if let Operand::Reg(reg) | Operand::Marked { reg, is_def: false, .. } = *operand {
-                        let entry = &mut uses[reg];
-                        (entry.user, entry.count) = (place, entry.count + 1);
-                        entry.usage |= role(function, inst, position);
-                    }
+    fn empty(function: &Function) -> Uses {
+        let mut links = Vec::with_capacity(function.blocks.iter().map(|block| block.insts.len()).sum::<usize>() + 1);
+        links.push((Place::default(), END));
+        Uses { entries: vec![Entry::NONE; function.vregs.len()], first_links: [END; Op::COUNT], links }
+    }
+
+    /// Its chains are in reverse postorder.
+    pub fn new(function: &Function, cfg: &Cfg) -> Uses {
+        let mut uses = Uses::empty(function);
+        let unreachable = (0..function.blocks.len() as u32).filter(|block| !cfg.is_reachable(*block));
+        for block in cfg.order.iter().rev().copied().chain(unreachable) {
+            for (index, inst) in function.blocks[block as usize].insts.iter().enumerate().rev() {
+                if !inst.op().is(Traits::META) {
+                    uses.note(function, inst, Place { block, index: index as u32 });
                 }
             }
         }
         uses
+    }
+
+    /// Leaves out the dead instructions, and gives their places too.
+    pub fn of_live_code(function: &Function) -> (Uses, Vec<Place>) {
+        let mut uses = Uses::empty(function);
+        let dead = function.find_dead_code(|inst, place| uses.note(function, inst, place));
+        (uses, dead)
+    }
+
+    #[inline(always)]
+    fn note(&mut self, function: &Function, inst: &Inst, place: Place) {
+        let (op, entries) = (inst.op(), &mut self.entries[..]);
+        let next = std::mem::replace(&mut self.first_links[op.index()], self.links.len() as u32);
+        self.links.push((place, next));
+        for def in inst.results().iter().filter_map(|result| result.reg()) {
+            (entries[def.index()].def, entries[def.index()].op) = (place, op);
+        }
+        let ([mut role, mut next_role, last_role], is_integer) = ROLES[op.index()];
+        for operand in inst.operands() {
+            if let Some(reg) = operand.reg() {
+                let entry = &mut entries[reg.index()];
+                if matches!(operand, Operand::Marked { is_def: true, .. }) {
+                    (entry.def, entry.op) = (place, op);
+                } else {
+                    (entry.user, entry.count) = (entry.user.max(place), entry.count + 1);
+                    entry.is_computed_with |= is_integer;
+                    entry.usage |= if role.is_empty() { address_role(function, inst) } else { role };
+                }
+            }
+            (role, next_role) = (next_role, last_role);
+        }
+    }
+
+    #[inline]
+    pub fn chain(&self, op: Op) -> Chain {
+        Chain(self.first_links[op.index()])
+    }
+
+    /// The places of the instructions that had this opcode when the table was made.
+    #[inline]
+    pub fn places(&self, op: Op) -> impl Iterator<Item = Place> + '_ {
+        let mut chain = self.chain(op);
+        std::iter::from_fn(move || chain.next(self))
     }
 
     /// The instruction that defines `reg`.
@@ -135,20 +226,16 @@ impl Uses {
     /// The value of a vreg that a `G_CONSTANT` defines, sign-extended.
     #[inline]
     pub fn constant(&self, function: &Function, reg: VReg) -> Option<i64> {
-        let def = Some(self.def(function, reg)).filter(|def| def.op() == Op::Constant)?;
-        gmir_ir::signed(def.literal()?, function.ty(reg).bits()).try_into().ok()
+        let bits = (self[reg].op == Op::Constant).then(|| self.def(function, reg))?.literal()?;
+        match function.ty(reg).bits() {
+            width @ 1..=64 => Some((bits as i64) << (64 - width) >> (64 - width)),
+            width => gmir_ir::signed(bits, width).try_into().ok(),
+        }
     }
 }
 
 #[inline]
-fn role(function: &Function, inst: &Inst, position: usize) -> Usage {
-    match (inst.op(), position) {
-        (Op::Load | Op::SExtLoad | Op::ZExtLoad, 0) | (Op::Store, 1) => {
-            let bytes = access_bits(function, inst).unwrap_or(8).div_ceil(8);
-            Usage::from_bits_retain(2 << bytes.max(1).ilog2().min(4))
-        }
-        (Op::Store, 0) => Usage::STORED,
-        (Op::BrCond, 0) => Usage::BRANCH,
-        (op, _) => Usage::of_operand(op, position),
-    }
+fn address_role(function: &Function, inst: &Inst) -> Usage {
+    let bytes = access_bits(function, inst).unwrap_or(8).div_ceil(8);
+    Usage::from_bits_retain(2 << bytes.max(1).ilog2().min(4))
 }

@@ -10,6 +10,8 @@ const NONE: u32 = u32::MAX;
 pub struct Cfg {
     /// The reachable blocks in reverse postorder.
     pub order: Vec<u32>,
+    /// The place of each reachable block in `order`.
+    pub rank: Vec<u32>,
     /// Reachable predecessors only.
     pub predecessors: Vec<SmallVec<[u32; 2]>>,
     /// The immediate dominator; the entry has itself.
@@ -27,6 +29,7 @@ impl Cfg {
         let count = function.blocks.len();
         let mut cfg = Cfg {
             order: Vec::with_capacity(count),
+            rank: vec![NONE; count],
             predecessors: vec![SmallVec::new(); count],
             idom: vec![NONE; count],
             loop_depth: vec![0; count],
@@ -84,6 +87,7 @@ impl Cfg {
             }
         }
         self.order.reverse();
+        (0..).zip(&self.order).for_each(|(rank, block)| self.rank[*block as usize] = rank);
         (preorder, parents)
     }
 

@@ -1,6 +1,6 @@
 //! Removes the instructions whose results nothing needs.
 
-use crate::{Function, Inst, Op, Operand, Traits};
+use crate::{Function, Inst, Op, Operand, Place, Traits};
 
 impl Function {
     /// Whether the instruction may go once its vregs are unused.
@@ -21,61 +21,79 @@ impl Function {
     /// Removes dead instructions from a function in SSA form, dead cycles of phis too, and says whether there were
     /// any. Debug information about a removed value becomes `$noreg`.
     pub fn remove_dead_code(&mut self) -> bool {
-        const NOWHERE: (u32, u32) = (u32::MAX, 0);
-        let mut live: Vec<bool> = vec![false; self.vregs.len()];
-        // The defs that the backward sweep has passed over as dead, which a phi may yet revive.
-        let mut skipped: Vec<(u32, u32)> = vec![NOWHERE; self.vregs.len()];
-        let mut doomed: Vec<(u32, u32)> = Vec::new();
-        let mut revived: Vec<(u32, u32)> = Vec::new();
-        let mut has_debug_uses = false;
-        for (b, block) in self.blocks.iter().enumerate().rev() {
-            for (i, inst) in block.insts.iter().enumerate().rev() {
+        let dead = self.find_dead_code(|_, _| {});
+        self.erase(&dead);
+        for group in dead.chunk_by(|a, b| a.block == b.block) {
+            self.blocks[group[0].block as usize].insts.retain(|inst| !inst.is_erased());
+        }
+        !dead.is_empty()
+    }
+
+    /// The places of the dead instructions, the last first. `visit` gets each of the others that is code, in about
+    /// that order.
+    #[inline]
+    pub fn find_dead_code(&self, mut visit: impl FnMut(&Inst, Place)) -> Vec<Place> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum State {
+            Unused,
+            Live,
+            /// The sweep has passed over its def as dead, but a phi may yet revive that.
+            Passed(u32),
+        }
+        let mut states: Vec<State> = vec![State::Unused; self.vregs.len()];
+        let (mut passed, mut revived): (Vec<Option<Place>>, Vec<Place>) = Default::default();
+        for (block, insts) in self.blocks.iter().enumerate().rev() {
+            for (index, mut inst) in insts.insts.iter().enumerate().rev() {
+                let mut place = Place { block: block as u32, index: index as u32 };
+                let is_unused =
+                    |result: &Operand| matches!(result, Operand::Reg(reg) if states[reg.index()] != State::Live);
                 if inst.op.is(Traits::META) {
-                    has_debug_uses |= inst.op != Op::Comment;
-                } else if self.is_dead(inst, &live) {
-                    inst.defs().for_each(|def| skipped[def.index()] = (b as u32, i as u32));
-                    doomed.push((b as u32, i as u32));
-                } else {
-                    let mut inst = Some(inst);
-                    while let Some(user) = inst {
-                        for reg in user.uses() {
-                            if !std::mem::replace(&mut live[reg.index()], true) && skipped[reg.index()] != NOWHERE {
-                                revived.push(skipped[reg.index()]);
-                            }
+                    continue;
+                } else if inst.results().iter().all(is_unused) && self.is_dispensable(inst) {
+                    inst.defs().for_each(|def| states[def.index()] = State::Passed(passed.len() as u32));
+                    passed.push(Some(place));
+                    continue;
+                }
+                loop {
+                    visit(inst, place);
+                    for reg in inst.uses() {
+                        if let State::Passed(number) = std::mem::replace(&mut states[reg.index()], State::Live) {
+                            revived.extend(passed[number as usize].take());
                         }
-                        inst = revived.pop().map(|(b, i)| &self.blocks[b as usize].insts[i as usize]);
                     }
+                    let Some(next) = revived.pop() else { break };
+                    (inst, place) = (next.of(self), next);
                 }
             }
         }
-        doomed.retain(|&(b, i)| self.blocks[b as usize].insts[i as usize].defs().all(|def| !live[def.index()]));
-        let mut gone: Vec<bool> = vec![false; if has_debug_uses { live.len() } else { 0 }];
-        for group in doomed.chunk_by(|a, b| a.0 == b.0) {
-            let (mut indexes, mut index) = (group.iter().rev().map(|(_, i)| *i).peekable(), 0);
-            self.blocks[group[0].0 as usize].insts.retain(|inst| {
-                index += 1;
-                let stays = indexes.next_if_eq(&(index - 1)).is_none();
-                if !stays && has_debug_uses {
-                    inst.defs().for_each(|def| gone[def.index()] = true);
-                }
-                stays
-            });
-        }
-        if has_debug_uses {
-            self.forget_debug_values(|reg| gone[reg.index()]);
-        }
-        !doomed.is_empty()
+        passed.into_iter().flatten().collect()
     }
 
+    /// [`Function::is_removable`], and no volatile or atomic load.
     #[inline]
-    fn is_dead(&self, inst: &Inst, live: &[bool]) -> bool {
-        inst.results().iter().all(|result| result.reg().is_some_and(|reg| !live[reg.index()]))
-            && self.is_removable(inst)
+    pub fn is_dispensable(&self, inst: &Inst) -> bool {
+        self.is_removable(inst)
             && (!inst.op.is(Traits::LOAD) || self.access(inst).is_some_and(|access| access.is_simple()))
+    }
+
+    /// Puts a gap in the place of each of these instructions, so that the others keep theirs. Debug information about
+    /// their values becomes `$noreg`. The caller closes the gaps: see [`Inst::is_erased`].
+    pub fn erase(&mut self, places: &[Place]) {
+        let mut gone: Vec<bool> = vec![false; if self.has_debug_values { self.vregs.len() } else { 0 }];
+        for place in places {
+            let inst = std::mem::replace(place.of_mut(self), Inst::blank(Op::Comment));
+            inst.defs().filter(|_| self.has_debug_values).for_each(|def| gone[def.index()] = true);
+        }
+        if !places.is_empty() {
+            self.forget_debug_values(|reg| gone[reg.index()]);
+        }
     }
 
     /// Makes debug instructions say `$noreg` for the vregs that are gone.
     pub fn forget_debug_values(&mut self, is_gone: impl Fn(crate::VReg) -> bool) {
+        if !self.has_debug_values {
+            return;
+        }
         let noreg = Operand::Phys(self.add_text("$noreg"));
         for inst in self.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|inst| inst.op.is(Traits::META)) {
             for index in 0..inst.operands().len() {

@@ -2,6 +2,7 @@
 
 use crate::{Flags, Layout, Llt, Op, Traits};
 use smallvec::SmallVec;
+use std::cmp::Ordering;
 use std::ops::Range;
 
 /// A piece of a function's text. [`Function::text`] reads it and [`Function::add_text`] makes one.
@@ -260,6 +261,12 @@ impl Inst {
         matches!(self.op, Op::Phi | Op::MachinePhi)
     }
 
+    /// Whether it is the gap that [`Function::erase`] leaves.
+    #[inline]
+    pub fn is_erased(&self) -> bool {
+        self.op == Op::Comment && self.source.is_empty()
+    }
+
     /// Whether it still reads as it did in the file.
     pub fn is_unchanged(&self) -> bool {
         !self.source.is_empty()
@@ -324,6 +331,41 @@ pub struct Block {
     pub(crate) trailer: Text,
 }
 
+/// An instruction's block, and its index there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    pub block: u32,
+    pub index: u32,
+}
+
+/// Layout order, in one comparison.
+impl Ord for Place {
+    #[inline]
+    fn cmp(&self, other: &Place) -> Ordering {
+        let key = |place: &Place| u64::from(place.block) << 32 | u64::from(place.index);
+        key(self).cmp(&key(other))
+    }
+}
+
+impl PartialOrd for Place {
+    #[inline]
+    fn partial_cmp(&self, other: &Place) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Place {
+    #[inline]
+    pub fn of(self, function: &Function) -> &Inst {
+        &function.blocks[self.block as usize].insts[self.index as usize]
+    }
+
+    #[inline]
+    pub fn of_mut(self, function: &mut Function) -> &mut Inst {
+        &mut function.blocks[self.block as usize].insts[self.index as usize]
+    }
+}
+
 /// Which LLVM a function is written for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Dialect {
@@ -351,6 +393,8 @@ pub struct Function {
     pub layout: Layout,
     /// Every vreg has at most one def, and every use has one. Bundles count against this.
     pub is_ssa: bool,
+    /// Some debug instruction names a vreg.
+    pub(crate) has_debug_values: bool,
     pub(crate) masks: Vec<Box<[i32]>>,
     /// The document as it was read, followed by all text added since.
     pub(crate) pool: String,

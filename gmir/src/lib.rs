@@ -39,7 +39,7 @@ mod text;
 pub use cfg::Cfg;
 pub use error::{Error, line_number};
 pub use flags::{Flags, class, predicate};
-pub use function::{Block, Dialect, Function, Inst, Operand, Origin, Spelling, Text, VReg, VRegInfo};
+pub use function::{Block, Dialect, Function, Inst, Operand, Origin, Place, Spelling, Text, VReg, VRegInfo};
 pub use llt::{Layout, Llt, low_bits, signed};
 pub use memory::Access;
 pub use opcode::{Op, Traits};

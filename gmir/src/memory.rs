@@ -1,6 +1,6 @@
 //! Memory operands: what a load or store says about its access.
 
-use crate::text::{Cursor, split_operands};
+use crate::text::{Cursor, common_llt, split_operands};
 use crate::{Function, Inst, Llt, Text};
 use std::fmt::Write;
 
@@ -117,9 +117,11 @@ impl Function {
     /// The type in memory of a load or store. The usual spelling is read without parsing the rest.
     #[inline]
     pub fn access_type(&self, inst: &Inst) -> Option<Llt> {
-        let mut cursor = Cursor::new(&self.pool, inst.memory.range());
-        if cursor.eat_str("(load (") || cursor.eat_str("(store (") {
-            return cursor.llt(self.layout).ok().map(|(ty, _)| ty);
+        if let [b'(', b'l', b'o', b'a', b'd', b' ', b'(', rest @ ..]
+        | [b'(', b's', b't', b'o', b'r', b'e', b' ', b'(', rest @ ..] = &self.pool.as_bytes()[inst.memory.range()]
+            && let Some((ty, _)) = common_llt(rest, self.layout)
+        {
+            return Some(ty);
         }
         self.access(inst).map(|access| access.ty).filter(|ty| !ty.is_none())
     }

@@ -3,6 +3,8 @@
 use gmir_ir::Op;
 use gmir_ir::semantics::permuted_lane;
 use std::sync::LazyLock;
+use wide::bytemuck::cast;
+use wide::{u8x16, u64x2};
 
 /// What each byte of a 128-bit register must hold: [`ANY`], [`ZERO`], or 16 times a source's number plus its byte.
 pub type Map = [u8; 16];
@@ -17,41 +19,126 @@ pub fn source_of(code: u8) -> u8 {
     code >> 4
 }
 
-/// One bit for each byte that `wanted` accepts.
+/// In [`Lanes`], a lane whose bytes do not belong together.
+const BROKEN: u8 = 0xfd;
+const INDEXES: u8x16 = u8x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
+
 #[inline]
-pub fn bytes_where(map: &Map, wanted: impl Fn(u8) -> bool) -> u16 {
-    (0..16).fold(0, |bits, index| bits | u16::from(wanted(map[index])) << index)
+fn is(map: &Map, code: u8) -> u8x16 {
+    u8x16::from_array(*map).simd_eq(u8x16::splat(code))
+}
+
+/// One bit for each byte that has this code.
+#[inline]
+pub fn bytes_with(map: &Map, code: u8) -> u16 {
+    is(map, code).to_bitmask() as u16
+}
+
+#[inline]
+pub fn specified(map: &Map) -> u16 {
+    !bytes_with(map, ANY)
+}
+
+/// One bit for each byte that comes from this source.
+#[inline]
+pub fn bytes_from(map: &Map, source: u8) -> u16 {
+    bytes_with(&(u8x16::from_array(*map) & u8x16::splat(0xf0)).to_array(), 16 * source)
+}
+
+/// One bit for each byte that comes from an input, and so is neither a constant nor unspecified.
+#[inline]
+pub fn input_bytes(map: &Map) -> u16 {
+    u8x16::from_array(*map).simd_lt(u8x16::splat(16 * CONSTANTS)).to_bitmask() as u16
+}
+
+/// One bit for each input that the map reads.
+#[inline]
+pub fn inputs_of(map: &Map) -> u16 {
+    let (mut inputs, mut left) = (0, input_bytes(map));
+    while left != 0 {
+        let source = source_of(map[left.trailing_zeros() as usize % 16]);
+        (inputs, left) = (inputs | 1 << source, left & !bytes_from(map, source));
+    }
+    inputs
+}
+
+/// One bit for each byte in which two maps agree.
+#[inline]
+pub fn agreeing(one: &Map, other: &Map) -> u16 {
+    u8x16::from_array(*one).simd_eq(u8x16::from_array(*other)).to_bitmask() as u16
+}
+
+/// A source as it stands.
+#[inline]
+pub fn identity(source: u8) -> Map {
+    (INDEXES + u8x16::splat(16 * source)).to_array()
+}
+
+/// The lane of `width` bytes that starts with this code, in every lane of `size` bytes, and zeros above them.
+#[inline]
+pub fn repeated(start: u8, width: u8, size: u8) -> Map {
+    let lanes = u8x16::splat(start) + (INDEXES & u8x16::splat(width - 1));
+    INDEXES.simd_lt(u8x16::splat(size)).select(lanes, u8x16::splat(ZERO)).to_array()
 }
 
 /// The map with only the bytes of `kept` specified.
+#[inline]
 pub fn only(map: &Map, kept: u16) -> Map {
-    std::array::from_fn(|index| if kept >> index & 1 != 0 { map[index] } else { ANY })
+    let halves = u64x2::from_array(
+        kept.to_le_bytes().map(|half| (u64::from(half) * 0x0101_0101_0101_0101) & 0x8040_2010_0804_0201),
+    );
+    (u8x16::from_array(*map) | cast::<u64x2, u8x16>(halves).simd_eq(u8x16::splat(0))).to_array()
 }
 
 /// A map that satisfies both.
 #[inline]
 pub fn unify(one: &Map, other: &Map) -> Option<Map> {
-    let agree = (0..16)
-        .fold(true, |all, index| all & ((one[index] == other[index]) | (one[index] == ANY) | (other[index] == ANY)));
-    agree.then(|| std::array::from_fn(|index| one[index].min(other[index])))
+    let agree = agreeing(one, other) | bytes_with(one, ANY) | bytes_with(other, ANY);
+    (agree == u16::MAX).then(|| u8x16::from_array(*one).min(u8x16::from_array(*other)).to_array())
 }
 
-/// If `bytes` are one aligned lane of one source, or all zero, the code of its first byte.
+/// What the lowest `count` bytes must be for the next `count` to repeat them.
 #[inline]
-pub fn lane_start(bytes: &[u8]) -> Option<u8> {
-    let Some((at, &code)) = bytes.iter().enumerate().find(|(_, code)| **code != ANY) else { return Some(ANY) };
-    let start = if code == ZERO {
-        ZERO
-    } else {
-        code.checked_sub(at as u8).filter(|start| *start as usize & (bytes.len() - 1) == 0)?
-    };
-    let step = u8::from(code != ZERO);
-    (0..).zip(bytes).all(|(offset, code)| *code == ANY || *code == start + offset * step).then_some(start)
+pub fn folded(map: &Map, count: u8) -> Option<Map> {
+    let (low, high) = (only(map, (1 << count) - 1), u128::from_le_bytes(*map) >> (8 * count));
+    unify(&low, &only(&high.to_le_bytes(), (1 << count) - 1))
 }
 
-/// The widest lanes, in bytes, that the map moves whole.
-pub fn granule(map: &Map) -> u8 {
-    [8, 4, 2].into_iter().find(|width| map.chunks(*width as usize).all(|lane| lane_start(lane).is_some())).unwrap_or(1)
+/// A map seen as lanes of 1, 2, 4 and 8 bytes.
+pub struct Lanes([Map; 4]);
+
+impl Lanes {
+    #[inline]
+    pub fn of(map: &Map) -> Lanes {
+        // The bytes of a whole lane are all equally far from their source. No source is as far as `ZEROS`.
+        const ZEROS: u8x16 = u8x16::splat(0xf0);
+        let distances = is(map, ZERO).select(ZEROS, u8x16::from_array(*map) - INDEXES);
+        let (mut least, mut most) = (distances | is(map, ANY), distances & !is(map, ANY));
+        let mut starts = [*map; 4];
+        for log in 1..4 {
+            let next = |bytes: u8x16| cast::<u64x2, u8x16>(cast::<u8x16, u64x2>(bytes) >> (4u32 << log));
+            (least, most) = (least.min(next(least)), most.max(next(most)));
+            let is_aligned = (most & u8x16::splat((1 << log) - 1)).simd_eq(u8x16::splat(0));
+            let start = most.simd_eq(ZEROS).select(u8x16::splat(ZERO), most + INDEXES);
+            let is_open = most.simd_lt(least);
+            starts[log] = ((least.simd_eq(most) & is_aligned).select(start, u8x16::splat(BROKEN)) | is_open).to_array();
+        }
+        Lanes(starts)
+    }
+
+    /// If the `width` bytes from `at` are one aligned lane of one source, the code of its first byte. [`ZERO`] and
+    /// [`ANY`] stand for whole lanes of those.
+    #[inline]
+    pub fn start(&self, at: u8, width: u8) -> Option<u8> {
+        Some(self.0.get(width.trailing_zeros() as usize)?[at as usize % 16]).filter(|start| *start != BROKEN)
+    }
+
+    /// The widest lanes, in bytes, that the map moves whole.
+    #[inline]
+    pub fn granule(&self) -> u8 {
+        let is_whole = |log: usize, firsts: u16| u8::from(bytes_with(&self.0[log], BROKEN) & firsts == 0);
+        1 << (is_whole(1, 0x5555) + is_whole(2, 0x1111) + is_whole(3, 0x0101))
+    }
 }
 
 /// One instruction that moves bytes. On 64-bit vectors it clears the upper half.
@@ -79,8 +166,11 @@ impl Permute {
         [0, 16].map(|start| std::array::from_fn(|index| joined[start + index]))
     }
 
+    #[inline]
     pub fn apply(&self, operands: [u8; 2]) -> Map {
-        self.bytes.map(|from| if from == ZERO { ZERO } else { 16 * operands[usize::from(from >= 16)] + from % 16 })
+        let (bytes, [left, right]) = (u8x16::from_array(self.bytes), operands.map(|source| u8x16::splat(16 * source)));
+        let codes = bytes.simd_lt(u8x16::splat(16)).select(left, right) | bytes & u8x16::splat(15);
+        is(&self.bytes, ZERO).select(bytes, codes).to_array()
     }
 }
 
@@ -143,7 +233,7 @@ pub static PERMUTES: LazyLock<Permutes> = LazyLock::new(|| {
     Permutes {
         taking,
         clearing: std::array::from_fn(|index| set(&|permute| permute.bytes[index] == ZERO)),
-        keeping: std::array::from_fn(|log| set(&|permute| granule(&permute.bytes) >> log != 0)),
+        keeping: std::array::from_fn(|log| set(&|permute| Lanes::of(&permute.bytes).granule() >> log != 0)),
         zeroing: set(&|permute| matches!(permute.op, Op::ZExt | Op::Trunc | Op::Shl | Op::LShr)),
         all,
     }

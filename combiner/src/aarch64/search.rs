@@ -4,7 +4,10 @@
 //! base with lanes inserted, a repeated pattern, a mask, a blend of two parts, and a table lookup.
 
 use super::immediates::{integer_moves, shifted_byte, vector_moves};
-use super::permutes::{ANY, CONSTANTS, Map, PERMUTES, ZERO, bytes_where, granule, lane_start, only, source_of, unify};
+use super::permutes::{
+    ANY, CONSTANTS, Lanes, Map, PERMUTES, ZERO, agreeing, bytes_from, bytes_with, folded, identity, input_bytes,
+    inputs_of, only, repeated, source_of, specified, unify,
+};
 use smallvec::SmallVec;
 
 /// Costs here are quarters of an instruction, so that a constant that a loop hoists can count for less.
@@ -64,12 +67,9 @@ pub enum Plan {
 }
 
 impl Plan {
-    /// The input that it builds in, as a set.
-    fn overwrites(&self) -> u16 {
-        match self {
-            Plan::Insert(base, _) if let Plan::Input(input) = **base => 1 << input,
-            _ => 0,
-        }
+    /// Whether it builds in an input that this map reads.
+    fn overwrites(&self, map: &Map) -> bool {
+        matches!(self, Plan::Insert(base, _) if matches!(**base, Plan::Input(input) if bytes_from(map, input) != 0))
     }
 }
 
@@ -110,14 +110,20 @@ fn set_bits(mut set: u128) -> impl Iterator<Item = usize> {
     })
 }
 
-fn identity(source: u8) -> Map {
-    std::array::from_fn(|index| 16 * source + index as u8)
+fn members(mut set: u16) -> impl Iterator<Item = u8> {
+    std::iter::from_fn(move || {
+        let bit = (set != 0).then_some(set.trailing_zeros() as u8);
+        set &= set.wrapping_sub(1);
+        bit
+    })
 }
 
-/// One bit for each input that the map reads.
-#[inline]
-fn inputs_of(map: &Map) -> u16 {
-    map.iter().fold(0, |set, code| set | 1 << source_of(*code)) & ((1 << CONSTANTS) - 1)
+/// A map that is being planned, with what each strategy asks about it.
+struct Goal<'m> {
+    map: &'m Map,
+    lanes: Lanes,
+    /// One bit for each input that it reads.
+    inputs: u16,
 }
 
 /// The bytes that are specified, with the rest filled in so that the two halves agree where they can.
@@ -135,8 +141,8 @@ fn filled(bytes: [Option<u8>; 16]) -> u128 {
 impl Problem {
     /// The cheapest plan found, and its cost.
     pub fn solve(&self) -> Option<(u32, Plan)> {
-        let lanes = (16 - bytes_where(&self.map, |code| code != ANY).leading_zeros()).next_multiple_of(8)
-            / u32::from(granule(&self.map));
+        let lanes =
+            (16 - specified(&self.map).leading_zeros()).next_multiple_of(8) / u32::from(Lanes::of(&self.map).granule());
         self.best(
             &self.map,
             40 * STEP,
@@ -167,7 +173,7 @@ impl Problem {
     fn best(&self, map: &Map, budget: u32, reach: Reach) -> Option<(u32, Plan)> {
         let mut best = Best { plan: None, budget };
         let inputs = inputs_of(map);
-        let has_constants = map.iter().any(|code| source_of(*code) == CONSTANTS);
+        let has_constants = bytes_from(map, CONSTANTS) != 0;
         if inputs == 0 {
             if *map == [ANY; 16] {
                 return Some((0, Plan::Any));
@@ -182,44 +188,47 @@ impl Problem {
             return best.plan;
         }
         // Each input after the first takes an instruction, and so does a first one that is in a general register.
-        let all_in_gprs = set_bits(inputs.into()).all(|input| self.inputs[input].in_gpr);
+        let all_in_gprs = members(inputs).all(|input| self.inputs[input as usize].in_gpr);
         let least = STEP * (inputs.count_ones() - 1 + u32::from(all_in_gprs || has_constants)).max(1);
         if least > budget {
             return None;
         }
-        let inner = Reach { is_last: false, ..reach };
+        let (goal, inner) = (&Goal { map, lanes: Lanes::of(map), inputs }, Reach { is_last: false, ..reach });
         self.repeat(map, inner, &mut best);
         if least == STEP {
-            self.permute(map, Reach { permutes: reach.permutes.min(1), ..inner }, &mut best);
+            self.permute(goal, Reach { permutes: reach.permutes.min(1), ..inner }, &mut best);
         }
         if best.budget >= least {
-            self.insert(map, inputs, reach, &mut best);
+            self.insert(goal, reach, &mut best);
         }
         // The short plans come first: each that is found leaves the long strategies less to try.
         if reach.permutes >= 2 && best.budget >= least.max(2 * STEP) {
-            self.permute(map, Reach { permutes: 2, strategies: 0, ..inner }, &mut best);
+            self.permute(goal, Reach { permutes: 2, strategies: 0, ..inner }, &mut best);
         }
         if reach.permutes >= 2 && best.budget >= least.max(2 * STEP) {
-            self.insert_into_one_step(map, inputs, reach, &mut best);
+            self.insert_into_one_step(goal, reach, &mut best);
         }
         if reach.strategies > 0 && best.budget >= least.max(2 * STEP) {
             let reach = Reach { permutes: reach.permutes.min(2), strategies: reach.strategies - 1, ..inner };
             self.strategies(map, inputs, reach, &mut best);
         }
         if reach.permutes >= 3 && best.budget >= least.max(3 * STEP) {
-            self.permute(map, Reach { strategies: 0, ..inner }, &mut best);
+            self.permute(goal, Reach { strategies: 0, ..inner }, &mut best);
         }
         best.plan
     }
 
     /// Tries each permute as the last instruction.
-    fn permute(&self, map: &Map, reach: Reach, best: &mut Best) {
+    fn permute(&self, Goal { map, lanes, .. }: &Goal<'_>, reach: Reach, best: &mut Best) {
         let table = &*PERMUTES;
         let is_last_level = reach.permutes <= 1 || best.budget < 2 * STEP;
-        let has_zeros = map.contains(&ZERO);
-        let mut candidates = table.keeping[if is_last_level { 0 } else { granule(map).ilog2() as usize }];
+        let has_zeros = bytes_with(map, ZERO) != 0;
+        let mut candidates = table.keeping[if is_last_level { 0 } else { lanes.granule().ilog2() as usize }];
         candidates &= if has_zeros { u128::MAX } else { !table.zeroing };
         for (index, &code) in map.iter().enumerate().filter(|(_, code)| **code != ANY) {
+            if candidates == 0 {
+                return;
+            }
             candidates &= match code {
                 ZERO if is_last_level => table.clearing[index],
                 ZERO => u128::MAX,
@@ -232,14 +241,14 @@ impl Problem {
         for index in set_bits(candidates).take_while(|_| reach.permutes > 0) {
             let Some(budget) = best.after(STEP).map(|budget| budget.min(limit)) else { return };
             let [left, right] = table.all[index].operands_for(map);
-            let (left_inputs, right_inputs) = (inputs_of(&left), inputs_of(&right));
+            let (left_map, right_map) = (&left, &right);
             if let Some((cost, plan)) = unify(&left, &right).and_then(|both| self.best(&both, budget, below)) {
                 best.offer(STEP + cost, || Plan::Permute(index as u8, vec![plan]));
             } else if right != [ANY; 16]
                 && let Some((left_cost, left)) = self.best(&left, budget, below)
                 && let Some((right_cost, right)) = self.best(&right, budget - left_cost, below)
             {
-                let copies = u32::from(left.overwrites() & right_inputs != 0 || right.overwrites() & left_inputs != 0);
+                let copies = u32::from(left.overwrites(right_map) || right.overwrites(left_map));
                 best.offer(STEP * (1 + copies) + left_cost + right_cost, || {
                     Plan::Permute(index as u8, vec![left, right])
                 });
@@ -249,24 +258,17 @@ impl Problem {
 
     /// A map that repeats is one lane, duplicated.
     fn repeat(&self, map: &Map, reach: Reach, best: &mut Best) {
-        let size: u8 = if map[8..].iter().all(|code| *code >= ZERO) { 8 } else { 16 };
-        for width in [1, 2, 4, 8].into_iter().filter(|width| *width < size) {
-            let mut pattern = [ANY; 8];
-            let repeats = (0..size).all(|index| {
-                let (slot, code) = (&mut pattern[(index & (width - 1)) as usize], map[index as usize]);
-                let fits = *slot == ANY || code == ANY || *slot == code;
-                *slot = code.min(*slot);
-                fits
-            });
-            let is_repeated = || {
-                map[..size as usize].chunks(width as usize).filter(|lane| lane.iter().any(|code| *code != ANY)).count()
-                    > 1
-            };
-            let Some(&first) = pattern.iter().find(|code| source_of(**code) < CONSTANTS).filter(|_| repeats) else {
-                continue;
-            };
-            let is_whole = lane_start(&pattern[..width as usize]).is_some();
-            if !is_whole && !is_repeated() {
+        let size: u8 = if (bytes_with(map, ANY) | bytes_with(map, ZERO)) >> 8 == 0xff { 8 } else { 16 };
+        let eight = if size == 16 { folded(map, 8) } else { Some(only(map, 0xff)) };
+        let Some(eight) = eight else { return };
+        let four = folded(&eight, 4);
+        let two = four.and_then(|four| folded(&four, 2));
+        let patterns = [two.and_then(|two| folded(&two, 1)), two, four, Some(eight).filter(|_| size == 16)];
+        for (width, pattern) in [1, 2, 4, 8].into_iter().zip(patterns).filter_map(|(width, it)| Some((width, it?))) {
+            let Some(&first) = pattern.get(input_bytes(&pattern).trailing_zeros() as usize) else { continue };
+            let is_whole = Lanes::of(&pattern).start(0, width).is_some();
+            let used = specified(map) & (u16::MAX >> (16 - size));
+            if !is_whole && used.trailing_zeros() / u32::from(width) == used.ilog2() / u32::from(width) {
                 continue;
             }
             for lane in [first % 16 / width, 0] {
@@ -291,19 +293,15 @@ impl Problem {
     }
 
     /// The inserts that put right the `wrong` bytes among `width` bytes from `at`, widest first, and their cost.
-    fn patch(&self, map: &Map, wrong: u16, at: u8, width: u8, patches: &mut Patches) -> u32 {
-        let (range, half) = (at as usize..(at + width) as usize, width / 2);
+    fn patch(&self, goal: &Goal<'_>, wrong: u16, at: u8, width: u8, patches: &mut Patches) -> u32 {
+        let (Goal { map, lanes, .. }, range, half) = (goal, at as usize..(at + width) as usize, width / 2);
         if u32::from(wrong >> at) & ((1 << width) - 1) == 0 {
             return 0;
         }
         // A narrower lane will do if the rest is unspecified; it may be all that a scalar has.
-        let is_open = |start: u8| half > 0 && map[start as usize..][..half as usize].iter().all(|code| *code == ANY);
-        let Some(from) = (width <= 8)
-            .then(|| lane_start(&map[range.clone()]))
-            .flatten()
-            .filter(|_| !is_open(at) && !is_open(at + half))
-        else {
-            return self.patch(map, wrong, at, half, patches) + self.patch(map, wrong, at + half, half, patches);
+        let is_open = |start: u8| half > 0 && lanes.start(start, half) == Some(ANY);
+        let Some(from) = lanes.start(at, width).filter(|_| !is_open(at) && !is_open(at + half)) else {
+            return self.patch(goal, wrong, at, half, patches) + self.patch(goal, wrong, at + half, half, patches);
         };
         patches.push(Patch { width, at, from });
         STEP + match source_of(from) {
@@ -322,19 +320,22 @@ impl Problem {
     /// Inserts lanes into a base that costs `cost` and holds `contents`. `input` is the base, if it is one as it stands.
     fn insert_into(
         &self,
-        map: &Map,
+        goal: &Goal<'_>,
         (cost, contents, input): (u32, &Map, Option<u8>),
         is_last: bool,
         best: &mut Best,
         base: impl FnOnce() -> Plan,
     ) {
         // Each source of a byte that is still wrong takes at least one insert.
-        let wrong: Map = std::array::from_fn(|index| if map[index] == contents[index] { ANY } else { map[index] });
-        if cost + STEP * inputs_of(&wrong).count_ones().max(1) > best.budget {
+        let wrong = specified(goal.map) & !agreeing(goal.map, contents);
+        if cost + STEP > best.budget || cost + STEP * inputs_of(&only(goal.map, wrong)).count_ones() > best.budget {
             return;
         }
         let mut patches = Patches::new();
-        let cost = cost + self.patch(map, bytes_where(&wrong, |code| code != ANY), 0, 16, &mut patches);
+        let cost = cost + self.patch(goal, wrong, 0, 8, &mut patches) + self.patch(goal, wrong, 8, 8, &mut patches);
+        if cost > best.budget {
+            return;
+        }
         let reads_overwritten = |patches: &Patches| {
             patches.iter().enumerate().any(|(index, late)| {
                 let overlaps =
@@ -359,43 +360,41 @@ impl Problem {
         }
     }
 
-    fn insert(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
-        let inputs = || set_bits(inputs.into()).map(|input| input as u8);
-        for input in inputs().filter(|input| (0..16).any(|index| map[index] == 16 * input + index as u8)) {
+    fn insert(&self, goal: &Goal<'_>, reach: Reach, best: &mut Best) {
+        let map = goal.map;
+        for input in members(goal.inputs).filter(|input| agreeing(map, &identity(*input)) != 0) {
             let in_gpr = self.inputs[input as usize].in_gpr;
             let base = (if in_gpr { STEP } else { 0 }, &identity(input), Some(input).filter(|_| !in_gpr));
-            self.insert_into(map, base, reach.is_last, best, || Plan::Input(input));
+            self.insert_into(goal, base, reach.is_last, best, || Plan::Input(input));
         }
-        self.insert_into(map, (0, &[ANY; 16], None), reach.is_last, best, || Plan::Any);
-        let constants = only(map, bytes_where(map, |code| code != ANY && source_of(code) >= CONSTANTS));
+        self.insert_into(goal, (0, &[ANY; 16], None), reach.is_last, best, || Plan::Any);
+        let constants = only(map, !input_bytes(map));
         if constants != [ANY; 16]
             && let Some((cost, plan)) = best.after(STEP).and_then(|budget| self.best(&constants, budget, reach))
         {
-            self.insert_into(map, (cost, &constants, None), reach.is_last, best, || plan);
+            self.insert_into(goal, (cost, &constants, None), reach.is_last, best, || plan);
         }
     }
 
     /// Inserts into a repeated lane, or into one permute of the inputs.
-    fn insert_into_one_step(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
-        let inputs = || set_bits(inputs.into()).map(|input| input as u8);
-        let least = granule(map);
-        let clears_high = map[8..].contains(&ZERO);
+    fn insert_into_one_step(&self, goal: &Goal<'_>, reach: Reach, best: &mut Best) {
+        let (map, least) = (goal.map, goal.lanes.granule());
+        let clears_high = bytes_with(map, ZERO) >> 8 != 0;
         for (width, size) in
             [1u8, 2, 4, 8].into_iter().filter(|width| *width >= least).flat_map(|width| [(width, 16), (width, 8)])
         {
-            let mut starts: SmallVec<[u8; 16]> = map
-                .chunks(width as usize)
-                .filter_map(lane_start)
-                .filter(|start| source_of(*start) < CONSTANTS)
-                .collect();
+            if width == size || (size == 8 && !clears_high) {
+                continue;
+            }
+            let starts = (0..16).step_by(width.into()).filter_map(|at| goal.lanes.start(at, width));
+            let mut starts: SmallVec<[u8; 16]> = starts.filter(|start| source_of(*start) < CONSTANTS).collect();
             starts.sort_unstable();
             starts.dedup();
-            for start in starts.into_iter().filter(|_| width < size && (size == 16 || clears_high)) {
-                let contents: Map =
-                    std::array::from_fn(|index| if index < size as usize { start + index as u8 % width } else { ZERO });
+            for start in starts {
+                let contents = repeated(start, width, size);
                 let cost = STEP * (1 + u32::from(start % 16 != 0 && self.inputs[source_of(start) as usize].in_gpr));
                 let from = || Box::new(Plan::Input(source_of(start)));
-                self.insert_into(map, (cost, &contents, None), reach.is_last, best, || Plan::Repeat {
+                self.insert_into(goal, (cost, &contents, None), reach.is_last, best, || Plan::Repeat {
                     from: from(),
                     width,
                     lane: start % 16 / width,
@@ -403,22 +402,22 @@ impl Problem {
                 });
             }
         }
-        let vectors = || inputs().filter(|input| !self.inputs[*input as usize].is_scalar).take(3);
-        let wanted = bytes_where(map, |code| code != ANY).count_ones() as usize;
+        let vectors = || members(goal.inputs).filter(|input| !self.inputs[*input as usize].is_scalar).take(3);
+        let wanted = specified(map).count_ones();
         for operands in vectors().flat_map(|left| vectors().map(move |right| [left, right])) {
             for index in set_bits(PERMUTES.keeping[least.ilog2() as usize]).take_while(|_| reach.strategies > 0) {
                 let contents = PERMUTES.all[index].apply(operands);
-                let right = contents.iter().zip(map).filter(|(found, code)| found == code).count();
-                if right > least as usize && right * 3 >= wanted {
+                let right = agreeing(&contents, map).count_ones();
+                if right > least.into() && right * 3 >= wanted {
                     let plan = || Plan::Permute(index as u8, operands.map(Plan::Input).into());
-                    self.insert_into(map, (STEP, &contents, None), reach.is_last, best, plan);
+                    self.insert_into(goal, (STEP, &contents, None), reach.is_last, best, plan);
                 }
             }
         }
     }
 
     fn strategies(&self, map: &Map, inputs: u16, reach: Reach, best: &mut Best) {
-        let (zeros, specified) = (bytes_where(map, |code| code == ZERO), bytes_where(map, |code| code != ANY));
+        let (zeros, specified) = (bytes_with(map, ZERO), specified(map));
         self.table(map, inputs, reach, best);
         if zeros >> 8 != 0
             && (specified & !zeros) >> 8 == 0
@@ -443,8 +442,8 @@ impl Problem {
             count @ ..=3 => count as usize,
             _ => 0,
         };
-        for input in set_bits(inputs.into()).take(blends) {
-            let part = bytes_where(map, |code| source_of(code) == input as u8);
+        for input in members(inputs).take(blends) {
+            let part = bytes_from(map, input);
             let (cost, mask) = self.mask(part, specified & !part);
             if part != specified & !zeros
                 && let Some(budget) = best.after(STEP + cost)
@@ -465,14 +464,17 @@ impl Problem {
                 tables.as_flattened().iter().position(|held| *held == code && code < ZERO).map_or(0xff, |at| at as u8)
             })
         };
-        let is_read = |code: u8| code < ZERO && map.contains(&code);
-        let inputs: SmallVec<[u8; 4]> = set_bits(inputs.into()).map(|input| input as u8).collect();
+        if best.after(own).is_none() {
+            return;
+        }
+        let is_read = |code: u8| code < ZERO && bytes_with(map, code) != 0;
+        let inputs: SmallVec<[u8; 4]> = members(inputs).collect();
         for &base in inputs.iter().take(2) {
             // The other inputs go into lanes of the base that nothing reads.
             let mut table = identity(base).map(|code| if is_read(code) { code } else { ANY });
             let fits = inputs.iter().chain([&CONSTANTS]).filter(|input| **input != base).all(|&input| {
                 let held = identity(input).map(|code| if is_read(code) { code } else { ANY });
-                let used = bytes_where(&held, |code| code != ANY);
+                let used = specified(&held);
                 let span = |width: &usize| {
                     used.trailing_zeros() as usize / width == (15 - used.leading_zeros() as usize) / width
                 };

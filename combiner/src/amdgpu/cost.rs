@@ -6,7 +6,6 @@ use crate::graph::Graph;
 use crate::node::Node;
 use crate::uses::Usage;
 use egg::Id;
-use gmir_ir::rules::float_literal;
 use gmir_ir::{Llt, Op, Traits, low_bits, signed};
 use gmir_legalizer::amdgpu::cpus::{GFX8, GFX9, GFX10, SDWA};
 use gmir_legalizer::amdgpu::{V2S16, fills_registers};
@@ -25,9 +24,18 @@ const SLOW: u16 = 20;
 
 /// Whether any operand of an instruction can hold the constant.
 pub(super) fn is_inline(value: u128, bits: u32) -> bool {
-    let magnitude = value & low_bits(bits - 1);
+    // The floats are 0.5, 1, 2 and 4, of either sign.
+    let is_float = |fraction: u32, bias: u128| {
+        let magnitude = value & low_bits(bits - 1);
+        magnitude & low_bits(fraction) == 0 && (bias - 1..=bias + 2).contains(&(magnitude >> fraction))
+    };
     (-16..=64).contains(&signed(value, bits))
-        || [0.5, 1.0, 2.0, 4.0].iter().any(|float| float_literal(*float, bits) == Some(magnitude))
+        || match bits {
+            16 => is_float(10, 15),
+            32 => is_float(23, 127),
+            64 => is_float(52, 1023),
+            _ => false,
+        }
 }
 
 fn is_inline_constant(node: &Node) -> bool {

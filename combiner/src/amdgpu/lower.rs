@@ -1,7 +1,6 @@
 //! Turns the forms that only the graph has into what llc takes.
 
-use crate::rewrite::Log;
-use gmir_ir::{Error, Flags, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
+use gmir_ir::{Flags, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
 use gmir_legalizer::Target;
 use gmir_legalizer::amdgpu::V2S16;
 use gmir_legalizer::amdgpu::cpus::GFX9;
@@ -27,7 +26,7 @@ struct Lowerer<'f> {
     out: Vec<Inst>,
 }
 
-pub(crate) fn finish(function: &mut Function, target: &Target, _: &mut Log<'_>) -> Result<bool, Error> {
+pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
     let is_pending = |function: &Function, inst: &Inst| match inst.op() {
         Op::Add | Op::Sub => function.ty(inst.def(0)) == Llt::S64 && !inst.is_unchanged(),
         Op::UMad | Op::SMad | Op::FMin3 | Op::FMax3 => true,
@@ -39,7 +38,7 @@ pub(crate) fn finish(function: &mut Function, target: &Target, _: &mut Log<'_>) 
         op => (Op::VMin3I..=Op::VMax3F).contains(&op) && inst.operands().len() == op.signature().operands.len(),
     };
     if !function.insts().any(|inst| is_pending(function, inst)) {
-        return Ok(false);
+        return false;
     }
     let mut defs = vec![Def::Other; function.vregs.len()];
     for inst in function.insts() {
@@ -68,7 +67,7 @@ pub(crate) fn finish(function: &mut Function, target: &Target, _: &mut Log<'_>) 
     for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts) {
         inst.map_uses(resolve);
     }
-    Ok(true)
+    true
 }
 
 impl Lowerer<'_> {

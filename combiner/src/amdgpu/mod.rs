@@ -16,8 +16,10 @@ pub(crate) use known::facts;
 pub(crate) use lower::finish;
 pub(crate) use raise::prepare;
 
+use crate::Procedure;
 use crate::book::procedures;
-use crate::graph::Link;
+use crate::graph::{Graph, Link};
+use crate::node::Node;
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
 use egg::Id;
@@ -48,29 +50,41 @@ pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     }
 }
 
+/// The word that a piece is, if a form of the whole computes its words apart.
+#[inline]
+fn word_of(graph: &Graph<'_>, piece: &Node) -> Option<Id> {
+    let whole = Some(graph.find(piece.arg(0))).filter(|whole| (piece.ty, graph.ty(*whole)) == (Llt::S32, Llt::S64))?;
+    let merge_in = |class: Id| {
+        graph.members(class).map(|it| graph.node(it)).find(|it| it.op == Op::Merge && graph.operands(it).len() == 2)
+    };
+    let merge = merge_in(whole).or_else(|| {
+        graph
+            .links(whole)
+            .find_map(|link| if let Link::Edge { to, .. } = graph.link(link) { merge_in(graph.find(to)) } else { None })
+    })?;
+    Some(graph.find(merge.arg(piece.imm(0) as usize)))
+}
+
 /// The vector unit computes the words apart in any case, so the word takes the piece's place. Were both kept, some
-/// users would choose each, and the word would be computed twice.
+/// users would choose each, and the word would be computed twice. The scalar unit has 64-bit instructions.
+fn takes_over(graph: &Graph<'_>, piece: &Node, word: Id) -> bool {
+    !graph.class(piece.arg(0)).is_uniform && graph.price(word).is_selectable()
+}
+
+/// The word that is sure to take the place of a piece that is not in the graph yet.
+#[inline]
+pub(crate) fn computed_word(graph: &Graph<'_>, piece: &Node) -> Option<(Id, Procedure)> {
+    word_of(graph, piece).filter(|word| takes_over(graph, piece, *word)).map(|word| (word, WORD))
+}
+
 fn word(rewriter: &mut Rewriter<'_>, id: Id) {
-    let (graph, node) = (&rewriter.graph, rewriter.graph.node(id));
-    let whole = graph.find(node.arg(0));
-    if (node.ty, graph.ty(whole)) != (Llt::S32, Llt::S64) || !rewriter.log.allows(WORD) {
-        return;
-    }
-    let beyond = graph
-        .links(whole)
-        .filter_map(|link| if let Link::Edge { to, .. } = graph.link(link) { Some(graph.find(to)) } else { None });
-    let is_merge = |member: &Id| {
-        let merge = graph.node(*member);
-        merge.op == Op::Merge && graph.operands(merge).len() == 2
-    };
-    let Some(merge) = [whole].into_iter().chain(beyond).flat_map(|class| graph.members(class)).find(is_merge) else {
-        return;
-    };
-    let (word, reason) = (graph.find(graph.node(merge).arg(node.imm(0) as usize)), rewriter.log.book.reason(WORD));
-    // The scalar unit has 64-bit instructions, and a newer word may have been made of this very piece.
-    if graph.class(whole).is_uniform || word >= id || !graph.price(word).is_selectable() {
-        rewriter.join(id, word, reason, false);
-    } else {
+    let (graph, piece) = (&rewriter.graph, rewriter.graph.node(id));
+    let Some(word) = word_of(graph, piece).filter(|_| rewriter.log.allows(WORD)) else { return };
+    let reason = rewriter.log.book.reason(WORD);
+    // A newer word may have been made of this very piece.
+    if word < id && takes_over(graph, piece, word) {
         rewriter.replace(id, word, reason, false);
+    } else {
+        rewriter.join(id, word, reason, false);
     }
 }

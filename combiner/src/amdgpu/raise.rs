@@ -2,58 +2,66 @@
 
 use super::{NARROW_LOAD, WIDE_ARITHMETIC};
 use crate::rewrite::Log;
-use crate::uses::Uses;
+use crate::uses::{Place, Uses};
 use gmir_ir::{Function, Inst, Llt, Op, Operand, Traits, VReg};
-use hashbrown::HashMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 /// How many instructions after a carry the sum that takes it may stand.
 const REACH: usize = 16;
 
-pub(crate) fn prepare(function: &mut Function, log: &mut Log<'_>) -> bool {
-    let is_candidate = |inst: &Inst| matches!(inst.op(), Op::UAddO | Op::USubO | Op::MadU64 | Op::MadI64 | Op::Load);
-    if !function.insts().any(is_candidate) {
-        return false;
-    }
-    let (uses, hits) = (Uses::new(function), log.hits.len());
-    for block in 0..function.blocks.len() {
-        let mut insts = std::mem::take(&mut function.blocks[block].insts);
-        let mut out = Vec::with_capacity(insts.len());
-        let mut deferred: HashMap<usize, Vec<Inst>> = HashMap::new();
-        for index in 0..insts.len() {
+const CANDIDATES: [Op; 5] = [Op::UAddO, Op::USubO, Op::MadU64, Op::MadI64, Op::Load];
+
+/// Says whether it changed anything, which leaves `uses` out of date.
+pub(crate) fn prepare(function: &mut Function, uses: &Uses, log: &mut Log<'_>) -> bool {
+    let mut candidates: Vec<Place> = CANDIDATES.iter().flat_map(|op| uses.places(*op)).collect();
+    candidates.sort_unstable();
+    let hits = log.hits.len();
+    for group in candidates.chunk_by(|a, b| a.block == b.block) {
+        let block = group[0].block;
+        let mut insts = std::mem::take(&mut function.blocks[block as usize].insts);
+        let mut replacements: BTreeMap<usize, Vec<Inst>> = BTreeMap::new();
+        for index in group.iter().map(|place| place.index as usize) {
             let (inst, rest) = insts[index..].split_first_mut().expect("the index is in range");
             let procedure = if inst.op() == Op::Load { NARROW_LOAD } else { WIDE_ARITHMETIC };
             let new = match inst.op() {
-                Op::Add => deferred.remove(&index),
-                _ if !is_candidate(inst)
-                    || !log.allows(procedure)
-                    || !inst.defs().all(|def| is_plain(function, def)) =>
-                {
-                    None
-                }
+                _ if !log.allows(procedure) || !inst.defs().all(|def| is_plain(function, def)) => None,
                 Op::Load => {
-                    let user =
-                        Some(uses[inst.def(0)]).filter(|entry| entry.count == 1 && entry.user.block as usize == block);
+                    let user = Some(uses[inst.def(0)]).filter(|entry| entry.count == 1 && entry.user.block == block);
                     let user = user.and_then(|entry| rest.get_mut((entry.user.index as usize).checked_sub(index + 1)?));
-                    user.and_then(|user| narrow_load(function, &uses, inst, user))
+                    user.and_then(|user| narrow_load(function, uses, inst, user))
                 }
-                _ => raise(function, &uses, inst, rest).or_else(|| {
-                    let (at, raised) = carry_into_sum(function, &uses, inst, rest)?;
+                _ => raise(function, uses, inst, rest).or_else(|| {
+                    let (at, raised) = carry_into_sum(function, uses, inst, rest)?;
                     // Of two carries that meet in one sum, only the first can replace it.
-                    deferred.try_insert(index + 1 + at, raised).ok()?;
+                    let Entry::Vacant(sum) = replacements.entry(index + 1 + at) else { return None };
+                    sum.insert(raised);
                     Some(vec![placeholder(inst.def(1))])
                 }),
             };
-            match new {
-                Some(new) => {
-                    log.fired(procedure);
-                    out.extend(new.into_iter().map(|new| new.at(function.origin(inst))));
-                }
-                None => out.push(inst.clone()),
+            if let Some(new) = new {
+                log.fired(procedure);
+                replacements.insert(index, new);
             }
         }
-        function.blocks[block].insts = out;
+        function.blocks[block as usize].insts = replaced(function, insts, replacements);
     }
     log.hits.len() > hits
+}
+
+fn replaced(function: &Function, insts: Vec<Inst>, replacements: BTreeMap<usize, Vec<Inst>>) -> Vec<Inst> {
+    if replacements.is_empty() {
+        return insts;
+    }
+    let mut out = Vec::with_capacity(insts.len() + replacements.values().map(Vec::len).sum::<usize>());
+    let (mut old, mut done) = (insts.into_iter(), 0);
+    for (index, new) in replacements {
+        out.extend(old.by_ref().take(index - done));
+        let origin = old.next().map(|inst| function.origin(&inst)).unwrap_or_default();
+        out.extend(new.into_iter().map(|new| new.at(origin)));
+        done = index + 1;
+    }
+    out.extend(old);
+    out
 }
 
 fn is_plain(function: &Function, reg: VReg) -> bool {

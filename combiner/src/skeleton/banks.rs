@@ -1,7 +1,7 @@
 //! Steers regbankselect, which guesses a bank from the nearest instructions and repairs each use by itself.
 
 use super::editor::Editor;
-use crate::uses::Place;
+use crate::uses::{Place, Usage, is_integer_arithmetic};
 use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,15 +29,6 @@ fn bank_of_register(editor: &Editor<'_>, operand: Operand) -> Option<Bank> {
     }
 }
 
-#[inline]
-fn is_integer_arithmetic(op: Op) -> bool {
-    matches!(op, Op::Add | Op::Sub | Op::Mul | Op::UMulH | Op::SMulH | Op::SDiv | Op::UDiv | Op::PtrAdd | Op::ICmp)
-        || matches!(
-            op,
-            Op::And | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::RotR | Op::Ubfx | Op::Sbfx | Op::BSwap
-        )
-}
-
 /// Where an instruction must have its scalar operands.
 fn wanted(editor: &Editor<'_>, inst: &Inst) -> Option<Bank> {
     match inst.op() {
@@ -55,9 +46,17 @@ fn given(editor: &Editor<'_>, inst: &Inst) -> Option<Bank> {
         Op::ExtractElt => Some(Bank::Float),
         Op::Unmerge => editor.ty(inst.reg(0)).is_vector().then_some(Bank::Float),
         Op::ZExt | Op::SExt | Op::ZExtLoad | Op::SExtLoad => Some(Bank::General),
-        op if op.is(Traits::FLOAT_OUT) || (Op::ReduceAdd..=Op::ReduceUMin).contains(&op) => Some(Bank::Float),
+        op if may_give_float(op) => Some(Bank::Float),
         op => is_integer_arithmetic(op).then_some(Bank::General),
     }
+}
+
+/// Whether [`given`] can be the float bank.
+#[inline]
+fn may_give_float(op: Op) -> bool {
+    matches!(op, Op::Copy | Op::ExtractElt | Op::Unmerge)
+        | op.is(Traits::FLOAT_OUT)
+        | (Op::ReduceAdd..=Op::ReduceUMin).contains(&op)
 }
 
 /// For each bank, how much the instructions that need it run.
@@ -65,17 +64,22 @@ fn given(editor: &Editor<'_>, inst: &Inst) -> Option<Bank> {
 struct Votes([u32; 2]);
 
 impl Votes {
+    fn are_split(&self) -> bool {
+        self.0.iter().all(|votes| *votes > 0)
+    }
+
     fn add(&mut self, bank: Bank, weight: u32) {
         self.0[bank as usize] = self.0[bank as usize].saturating_add(weight);
     }
 }
 
-/// What one sweep over a function learns.
 pub(super) struct Banks {
     /// By vreg.
     sources: Vec<Source>,
-    /// Each with the votes of its users.
-    phis: Vec<(Place, Votes)>,
+    phis: Vec<Place>,
+    /// For each phi, the first of those with which it shares its values. That one has the votes of them all.
+    webs: Vec<usize>,
+    votes: Vec<Votes>,
     /// Integer uses of values that are made in a vector register, each with the operand's index.
     crossings: Vec<(VReg, Place, usize)>,
 }
@@ -92,70 +96,91 @@ fn weight(editor: &Editor<'_>, place: Place) -> u32 {
     1 << (2 * editor.cfg.loop_depth[place.block as usize].min(6))
 }
 
+fn is_word(editor: &Editor<'_>, reg: VReg) -> bool {
+    matches!(editor.ty(reg), Llt::S32 | Llt::S64) && editor.is_plain(reg)
+}
+
+/// Where the def of a vreg must leave it.
+#[inline]
+fn home(editor: &Editor<'_>, reg: VReg) -> Option<Bank> {
+    editor.def(reg).and_then(|def| given(editor, def))
+}
+
 impl Banks {
-    pub fn new(editor: &Editor<'_>) -> Banks {
-        Banks { sources: vec![Source::Other; editor.function.vregs.len()], phis: Vec::new(), crossings: Vec::new() }
-    }
+    /// `None` for a function in which no value is wanted in both banks, as most are.
+    pub fn new(editor: &Editor<'_>) -> Option<Banks> {
+        let phis: Vec<Place> = editor.places(Op::Phi).filter(|phi| is_word(editor, editor.inst(*phi).def(0))).collect();
+        let (sources, webs) = (vec![Source::Other; editor.function.vregs.len()], (0..phis.len()).collect());
+        let mut banks = Banks { sources, webs, votes: vec![Votes::default(); phis.len()], phis, crossings: Vec::new() };
+        banks.join_phis(editor);
 
-    #[inline]
-    fn source(&self, reg: VReg) -> Source {
-        self.sources.get(reg.index()).copied().unwrap_or(Source::Other)
-    }
-
-    /// Takes the instructions in reverse postorder.
-    #[inline]
-    pub fn note(&mut self, editor: &Editor<'_>, place: Place) {
-        let inst = editor.inst(place);
-        for (index, operand) in inst.operands().iter().enumerate() {
-            let Operand::Reg(reg) = *operand else { continue };
-            match self.source(reg) {
-                Source::Phi(number) if let Some(bank) = wanted(editor, inst) => {
-                    self.phis[number as usize].1.add(bank, weight(editor, place));
-                }
-                Source::Float if wanted(editor, inst) == Some(Bank::General) => {
-                    self.crossings.push((reg, place, index))
-                }
-                _ => {}
+        // A rough count from the table of uses says whether the exact one is worth a sweep.
+        let (mut rough, mut has_crossings) = (banks.votes.clone(), false);
+        let mut claim = |reg: VReg, bank: Bank| match banks.sources[reg.index()] {
+            Source::Phi(number) => rough[banks.webs[number as usize]].add(bank, 1),
+            _ if bank == Bank::General && home(editor, reg) == Some(Bank::Float) && is_word(editor, reg) => {
+                (banks.sources[reg.index()], has_crossings) = (Source::Float, true);
+            }
+            _ => {}
+        };
+        for (reg, entry) in (0..).map(VReg).zip(&editor.uses.entries) {
+            if entry.is_computed_with & (may_give_float(entry.op) | (entry.op == Op::Phi)) {
+                claim(reg, Bank::General);
+            }
+            if entry.usage.contains(Usage::FLOAT) & (entry.op == Op::Phi) {
+                claim(reg, Bank::Float);
             }
         }
-        let is_word = |reg: &VReg| matches!(editor.ty(*reg), Llt::S32 | Llt::S64) && editor.is_plain(*reg);
-        for def in inst.results().iter().filter_map(|result| result.reg()).filter(is_word) {
-            if inst.op() == Op::Phi {
-                self.sources[def.index()] = Source::Phi(self.phis.len() as u32);
-                self.phis.push((place, Votes::default()));
-            } else if given(editor, inst) == Some(Bank::Float) {
-                self.sources[def.index()] = Source::Float;
+        for copy in editor.places(Op::Copy).map(|place| editor.inst(place)) {
+            copy.uses().zip(wanted(editor, copy)).for_each(|(reg, bank)| claim(reg, bank));
+        }
+        (has_crossings || rough.iter().any(Votes::are_split)).then_some(())?;
+        editor.sweep(|inst, place| banks.note(editor, inst, place));
+        Some(banks)
+    }
+
+    /// Finds the webs of phis, and counts the votes of what goes into them.
+    fn join_phis(&mut self, editor: &Editor<'_>) {
+        (0..)
+            .zip(&self.phis)
+            .for_each(|(number, phi)| self.sources[editor.inst(*phi).def(0).index()] = Source::Phi(number));
+        for (number, phi) in self.phis.iter().enumerate() {
+            for reg in editor.inst(*phi).uses() {
+                if let Source::Phi(other) = self.sources[reg.index()] {
+                    let (one, other) = (leader(&mut self.webs, number), leader(&mut self.webs, other as usize));
+                    self.webs[one.max(other)] = one.min(other);
+                } else if let Some(bank) = home(editor, reg) {
+                    self.votes[number].add(bank, weight(editor, editor.uses[reg].def));
+                }
+            }
+        }
+        for number in 0..self.phis.len() {
+            self.webs[number] = self.webs[self.webs[number]];
+            let Votes([general, float]) = std::mem::take(&mut self.votes[number]);
+            self.votes[self.webs[number]].add(Bank::General, general);
+            self.votes[self.webs[number]].add(Bank::Float, float);
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, editor: &Editor<'_>, inst: &Inst, place: Place) {
+        let Some(bank) = wanted(editor, inst) else { return };
+        for (index, operand) in inst.operands().iter().enumerate() {
+            let Operand::Reg(reg) = *operand else { continue };
+            match self.sources[reg.index()] {
+                Source::Phi(number) => self.votes[self.webs[number as usize]].add(bank, weight(editor, place)),
+                Source::Float if bank == Bank::General => self.crossings.push((reg, place, index)),
+                _ => {}
             }
         }
     }
 
     /// Gives the phis that feed each other the bank in which they cost the fewest moves, if both banks have a claim.
     pub fn pin_phis(&self, editor: &mut Editor<'_>) -> usize {
-        let number_of =
-            |reg: VReg| if let Source::Phi(number) = self.source(reg) { Some(number as usize) } else { None };
-        let mut leaders: Vec<usize> = (0..self.phis.len()).collect();
-        for (number, (phi, _)) in self.phis.iter().enumerate() {
-            for other in editor.inst(*phi).uses().filter_map(number_of) {
-                let (one, other) = (leader(&mut leaders, number), leader(&mut leaders, other));
-                leaders[one.max(other)] = one.min(other);
-            }
-        }
-        let mut webs = vec![Votes::default(); self.phis.len()];
-        for (number, (phi, _)) in self.phis.iter().enumerate() {
-            let (web, inst) = (&mut webs[leader(&mut leaders, number)], editor.inst(*phi));
-            for bank in [Bank::General, Bank::Float] {
-                web.add(bank, self.phis[number].1.0[bank as usize]);
-            }
-            for reg in inst.uses() {
-                if let Some(bank) = editor.def(reg).and_then(|def| given(editor, def)) {
-                    web.add(bank, weight(editor, editor.uses[reg].def));
-                }
-            }
-        }
         let mut count = 0;
-        for (number, (phi, _)) in self.phis.iter().enumerate() {
-            let Votes([general, float]) = webs[leader(&mut leaders, number)];
-            if general > 0 && float > 0 {
+        for (phi, web) in self.phis.iter().zip(&self.webs) {
+            let Votes([general, float]) = self.votes[*web];
+            if self.votes[*web].are_split() {
                 let bank = if general >= float { Bank::General } else { Bank::Float };
                 let old = editor.inst(*phi).def(0);
                 let after = editor.after_def(old);

@@ -34,17 +34,19 @@ pub(super) fn share_among_edges(editor: &mut Editor<'_>, place: Place) -> Option
 /// llc leaves a vector constant in the entry block, and spills it around each call. Each goes down as far as its uses
 /// allow, but into no loop. Says how many moved.
 pub(super) fn sink_vectors(editor: &mut Editor<'_>, vectors: &[VReg]) -> usize {
+    if vectors.is_empty() {
+        return 0;
+    }
     let mut users: Vec<(VReg, Place)> = Vec::new();
     let mut is_constant = vec![false; editor.function.vregs.len()];
     vectors.iter().for_each(|reg| is_constant[reg.index()] = true);
-    editor.sweep(|editor, place, op| {
-        let operands = editor.inst(place).operands();
-        for (index, operand) in operands.iter().enumerate().filter(|_| !op.is(gmir_ir::Traits::META)) {
-            match (operand.reg().filter(|reg| is_constant[reg.index()]), operands.get(index + 1)) {
-                (Some(reg), Some(Operand::Block(from))) if op == Op::Phi => users.push((reg, editor.end_of(*from))),
-                (Some(reg), _) => users.push((reg, place)),
-                _ => {}
-            }
+    editor.sweep(|inst, place| {
+        for (index, operand) in inst.operands().iter().enumerate() {
+            let Some(reg) = operand.reg().filter(|reg| is_constant[reg.index()]) else { continue };
+            users.push(match inst.operands().get(index + 1) {
+                Some(Operand::Block(from)) if inst.op() == Op::Phi => (reg, editor.end_of(*from)),
+                _ => (reg, place),
+            });
         }
     });
     users.sort_unstable();

@@ -3,10 +3,11 @@
 //! Instructions keep their places until [`Editor::finish`] puts the new ones in. A count of uses may be too high, but
 //! never too low. A new vreg has no def that a combine could match.
 
-use crate::uses::{Entry, Place, Uses};
+use crate::uses::{Entry, Place, Uses, pointer_index};
 use gmir_ir::{Access, Cfg, Function, Inst, Llt, Op, Operand, Traits, VReg};
 use gmir_legalizer::Target;
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 /// The furthest that a combine looks along a block or up the dominator tree, and through a chain of copies or additions.
 pub(super) const MAX_DISTANCE: usize = 96;
@@ -18,6 +19,9 @@ pub(super) struct Editor<'e> {
     pub cfg: &'e Cfg,
     pub target: &'e Target,
     additions: Vec<(Place, Inst)>,
+    blocks_with_gaps: Vec<u32>,
+    /// Vregs that have lost their last use.
+    orphans: Vec<VReg>,
     first_new: usize,
     /// Where the phis of a block end.
     heads: HashMap<u32, u32>,
@@ -32,16 +36,6 @@ pub(super) struct Address {
     pub offset: i64,
 }
 
-/// The pointer of a load or store that is not indexed.
-#[inline]
-pub(super) fn pointer_index(op: Op) -> Option<usize> {
-    match op {
-        Op::Load | Op::SExtLoad | Op::ZExtLoad => Some(0),
-        Op::Store => Some(1),
-        _ => None,
-    }
-}
-
 impl<'e> Editor<'e> {
     pub fn new(function: &'e mut Function, uses: &'e mut Uses, cfg: &'e Cfg, target: &'e Target) -> Editor<'e> {
         Editor {
@@ -51,6 +45,8 @@ impl<'e> Editor<'e> {
             cfg,
             target,
             additions: Vec::new(),
+            blocks_with_gaps: Vec::new(),
+            orphans: Vec::new(),
             heads: HashMap::new(),
             changed_values: Vec::new(),
         }
@@ -66,15 +62,42 @@ impl<'e> Editor<'e> {
         self.function.ty(reg)
     }
 
-    /// Calls `visit` with the place and opcode of each reachable instruction, in reverse postorder.
+    /// Calls `visit` with the place of each reachable instruction that had this opcode at the start, and still has.
     #[inline]
-    pub fn sweep(&mut self, mut visit: impl FnMut(&mut Self, Place, Op)) {
-        for &block in &self.cfg.order {
-            for index in 0..self.function.blocks[block as usize].insts.len() as u32 {
-                let place = Place { block, index };
-                let op = self.inst(place).op();
-                visit(self, place, op);
+    pub fn each(&mut self, op: Op, mut visit: impl FnMut(&mut Self, Place)) {
+        let mut chain = self.uses.chain(op);
+        while let Some(place) = chain.next(self.uses) {
+            if self.has(place, op) {
+                visit(self, place);
             }
+        }
+    }
+
+    /// The same places, for a pass that only reads.
+    #[inline]
+    pub fn places(&self, op: Op) -> impl Iterator<Item = Place> + '_ {
+        self.uses.places(op).filter(move |place| self.has(*place, op))
+    }
+
+    /// The loads and stores that are not indexed.
+    #[inline]
+    pub fn accesses(&self) -> impl Iterator<Item = Place> + '_ {
+        [Op::Load, Op::ZExtLoad, Op::SExtLoad, Op::Store].into_iter().flat_map(|op| self.places(op))
+    }
+
+    #[inline]
+    fn has(&self, place: Place, op: Op) -> bool {
+        self.inst(place).op() == op && self.cfg.is_reachable(place.block)
+    }
+
+    /// The reachable instructions that are code, in reverse postorder.
+    #[inline]
+    pub fn sweep(&self, mut visit: impl FnMut(&Inst, Place)) {
+        for &block in &self.cfg.order {
+            let insts = (0..).zip(&self.function.blocks[block as usize].insts);
+            insts
+                .filter(|(_, inst)| !inst.op().is(Traits::META))
+                .for_each(|(index, inst)| visit(inst, Place { block, index }));
         }
     }
 
@@ -89,13 +112,24 @@ impl<'e> Editor<'e> {
     pub fn def(&self, reg: VReg) -> Option<&Inst> {
         let def = self.is_plain(reg).then(|| self.uses.def(self.function, reg))?;
         // A def that is waiting to go in has left another instruction at its place.
-        (def.results().len() > 1 || def.results() == [Operand::Reg(reg)]).then_some(def)
+        (def.results().len() > 1 || matches!(*def.results(), [Operand::Reg(own)] if own == reg)).then_some(def)
+    }
+
+    /// The def of a vreg, if it has this opcode.
+    #[inline]
+    pub fn def_by(&self, reg: VReg, op: Op) -> Option<&Inst> {
+        if self.uses[reg].op == op { self.def(reg) } else { None }
+    }
+
+    #[inline]
+    pub fn private_def_by(&self, reg: VReg, op: Op) -> Option<&Inst> {
+        if self.uses[reg].count == 1 { self.def_by(reg, op) } else { None }
     }
 
     /// The def of a vreg that has one use.
     #[inline]
     pub fn private_def(&self, reg: VReg) -> Option<&Inst> {
-        self.def(reg).filter(|_| self.uses[reg].count == 1)
+        if self.uses[reg].count == 1 { self.def(reg) } else { None }
     }
 
     #[inline]
@@ -107,7 +141,7 @@ impl<'e> Editor<'e> {
     /// The vreg that a chain of copies starts from.
     #[inline]
     pub fn original(&self, reg: VReg) -> VReg {
-        let copied = |reg: &VReg| match self.def(*reg).filter(|def| def.op() == Op::Copy)?.operands() {
+        let copied = |reg: &VReg| match self.def_by(*reg, Op::Copy)?.operands() {
             [Operand::Reg(source)] if self.ty(*source) == self.ty(*reg) => Some(*source),
             _ => None,
         };
@@ -116,15 +150,14 @@ impl<'e> Editor<'e> {
 
     #[inline]
     pub fn constant(&self, reg: VReg) -> Option<i64> {
-        Some(self.original(reg))
-            .filter(|reg| self.def(*reg).is_some())
-            .and_then(|reg| self.uses.constant(self.function, reg))
+        let reg = if self.uses[reg].op == Op::Copy { self.original(reg) } else { reg };
+        self.def_by(reg, Op::Constant).and_then(|_| self.uses.constant(self.function, reg))
     }
 
     pub fn address(&self, pointer: VReg) -> Address {
         let start = Address { base: self.original(pointer), offset: 0 };
         let step = |at: &Address| {
-            let sum = self.def(at.base).filter(|def| def.op() == Op::PtrAdd)?;
+            let sum = self.def_by(at.base, Op::PtrAdd)?;
             let offset = i32::try_from(self.constant(sum.reg(1))?).ok()?;
             Some(Address { base: self.original(sum.reg(0)), offset: at.offset + i64::from(offset) })
         };
@@ -188,7 +221,7 @@ impl<'e> Editor<'e> {
     }
 
     pub fn new_vreg_in(&mut self, class: &str, ty: Llt) -> VReg {
-        self.uses.0.push(Entry::default());
+        self.uses.entries.push(Entry::NONE);
         self.function.new_vreg_in(class, ty)
     }
 
@@ -199,7 +232,9 @@ impl<'e> Editor<'e> {
     /// Puts `inst` before the instruction at `place`, and after all that were put there earlier.
     pub fn insert(&mut self, place: Place, inst: Inst) {
         self.count_uses(&inst);
-        let next = self.function.blocks[place.block as usize].insts.get(place.index as usize);
+        let mut ahead =
+            self.function.blocks[place.block as usize].insts[place.index as usize..].iter().take(MAX_DISTANCE);
+        let next = ahead.find(|next| !next.is_erased());
         self.additions.push((place, inst.at(next.map(|next| self.function.origin(next)).unwrap_or_default())));
     }
 
@@ -234,10 +269,43 @@ impl<'e> Editor<'e> {
 
     pub fn replace(&mut self, place: Place, inst: Inst) {
         self.count_uses(&inst);
-        inst.defs().for_each(|def| self.uses[def].def = place);
+        inst.defs().for_each(|def| (self.uses[def].def, self.uses[def].op) = (place, inst.op()));
         let inst = inst.at(self.function.origin(self.inst(place)));
         let old = std::mem::replace(place.of_mut(self.function), inst);
-        old.uses().for_each(|reg| self.uses[reg].count -= 1);
+        old.uses().for_each(|reg| self.release(reg));
+    }
+
+    #[inline]
+    fn release(&mut self, reg: VReg) {
+        self.uses[reg].count -= 1;
+        if self.uses[reg].count == 0 {
+            self.orphans.push(reg);
+        }
+    }
+
+    /// Takes instructions away whose uses the table does not count.
+    pub fn erase(&mut self, places: &[Place]) {
+        self.function.erase(places);
+        self.blocks_with_gaps.extend(places.iter().map(|place| place.block));
+    }
+
+    /// Takes away what the changes so far have left without a use. The table must have been made of live code only.
+    pub fn erase_orphans(&mut self) {
+        let mut dead: Vec<Place> = Vec::new();
+        while let Some(reg) = self.orphans.pop() {
+            if self.uses[reg].op == Op::Unknown {
+                continue;
+            }
+            let place = self.uses[reg].def;
+            let inst = place.of(self.function);
+            let is_unused = |def: VReg| self.uses[def].count == 0 && self.uses[def].op == inst.op();
+            if inst.defs().any(|def| def == reg) && inst.defs().all(is_unused) && self.function.is_dispensable(inst) {
+                inst.defs().for_each(|def| self.uses[def].op = Op::Unknown);
+                inst.uses().collect::<SmallVec<[VReg; 4]>>().into_iter().for_each(|reg| self.release(reg));
+                dead.push(place);
+            }
+        }
+        self.erase(&dead);
     }
 
     /// Computes `reg` in another way, where it was computed.
@@ -249,12 +317,12 @@ impl<'e> Editor<'e> {
     pub fn remove(&mut self, place: Place) {
         let spare = self.new_vreg(Llt::S64);
         self.replace(place, Inst::new(Op::Undef, &[spare], []));
+        self.orphans.push(spare);
     }
 
     pub fn set_use(&mut self, place: Place, index: usize, reg: VReg) {
-        let old = self.inst(place).reg(index);
-        self.uses[old].count -= 1;
         self.uses[reg].count += 1;
+        self.release(self.inst(place).reg(index));
         place.of_mut(self.function).set_operand(index, reg.into());
     }
 
@@ -263,7 +331,7 @@ impl<'e> Editor<'e> {
         self.set_use(place, usize::from(self.inst(place).op() == Op::Store), pointer);
     }
 
-    /// Puts the new instructions in. If there are any, it says so, and the table of uses is out of date.
+    /// Puts the new instructions in, and closes the gaps. If any are new, it says so, and the table of uses is out of date.
     pub fn finish(mut self) -> bool {
         if !self.changed_values.is_empty() {
             self.changed_values.sort_unstable();
@@ -282,6 +350,11 @@ impl<'e> Editor<'e> {
                 copied = place.index;
             }
             insts.extend(old);
+        }
+        self.blocks_with_gaps.sort_unstable();
+        self.blocks_with_gaps.dedup();
+        for block in self.blocks_with_gaps {
+            self.function.blocks[block as usize].insts.retain(|inst| !inst.is_erased());
         }
         has_additions
     }

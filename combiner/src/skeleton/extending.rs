@@ -67,7 +67,7 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
 
 #[inline]
 pub(super) fn store(editor: &mut Editor<'_>, place: Place) -> Option<()> {
-    let source = editor.def(editor.inst(place).reg(0)).filter(|def| def.op() == Op::Trunc)?.reg(0);
+    let source = editor.def_by(editor.inst(place).reg(0), Op::Trunc)?.reg(0);
     // A 64-bit register cannot be stored whole through the 32-bit form, nor a vector register through either.
     let from_vector =
         editor.def(source).is_some_and(|def| matches!(def.op(), Op::ExtractElt | Op::Unmerge | Op::Bitcast));

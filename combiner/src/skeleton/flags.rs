@@ -91,7 +91,7 @@ pub(super) fn own_compare(editor: &mut Editor<'_>, place: Place) -> Option<()> {
 pub(super) fn flag_setting_and(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let compare = editor.inst(place);
     let masked = compare.reg(1);
-    let and = editor.def(masked).filter(|def| def.op() == Op::And)?;
+    let and = editor.def_by(masked, Op::And)?;
     let is_inverted = |reg: VReg| {
         editor.private_def(reg).is_some_and(|def| def.op() == Op::Xor && editor.constant(def.reg(1)) == Some(-1))
     };

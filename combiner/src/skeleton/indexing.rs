@@ -3,8 +3,8 @@
 //! An access to `p`, where `p + c` is needed in a register, does that addition itself; so does an access to `p + c`.
 //! The instruction overwrites `p`, so it pays only where `p` is dead after it.
 
-use super::editor::{Editor, MAX_DISTANCE, pointer_index};
-use crate::uses::{Place, Usage, access_bits};
+use super::editor::{Editor, MAX_DISTANCE};
+use crate::uses::{Place, Usage, access_bits, pointer_index};
 use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
 
 /// An access, and the addition that it can absorb.
@@ -25,38 +25,50 @@ struct Near {
     offset: i64,
 }
 
-/// What one sweep over a function learns.
-#[derive(Default)]
 pub(super) struct Indexer {
+    /// The accesses near the pointers of the additions.
     accesses: Vec<Near>,
-    /// The additions whose sum is needed in a register.
-    additions: Vec<Place>,
+    /// The additions whose sum is needed in a register, each with its constant.
+    additions: Vec<(Place, i64)>,
 }
 
 impl Indexer {
-    #[inline]
-    pub fn note(&mut self, editor: &Editor<'_>, place: Place) {
-        let inst = editor.inst(place);
-        match pointer_index(inst.op()) {
-            Some(index) => {
-                let pointer = inst.reg(index);
-                let sum = editor.private_def(pointer).filter(|def| def.op() == Op::PtrAdd);
+    pub fn new(editor: &Editor<'_>) -> Indexer {
+        let addition = |place: Place| {
+            let sum = Some(editor.inst(place)).filter(|sum| !Usage::ADDRESS.contains(editor.uses[sum.def(0)].usage))?;
+            let (offset, base) = (editor.constant(sum.reg(1)).filter(|offset| fits(*offset))?, sum.reg(0));
+            let loop_of = |place: Place| editor.cfg.loop_header[place.block as usize];
+            let is_moving = !matches!(editor.def(base)?.op(), Op::FrameIndex | Op::AddLow)
+                && loop_of(editor.uses[base].def) == loop_of(place);
+            is_moving.then_some((place, offset))
+        };
+        let mut indexer =
+            Indexer { accesses: Vec::new(), additions: editor.places(Op::PtrAdd).filter_map(addition).collect() };
+        if indexer.additions.is_empty() {
+            return indexer;
+        }
+        let mut is_wanted = vec![false; editor.function.vregs.len()];
+        for sum in indexer.additions.iter().map(|(place, _)| editor.inst(*place)) {
+            (is_wanted[sum.reg(0).index()], is_wanted[sum.def(0).index()]) = (true, true);
+        }
+        editor.accesses().for_each(|place| {
+            let inst = editor.inst(place);
+            let pointer = inst.reg(pointer_index(inst.op()).unwrap_or(0));
+            let sum = editor.private_def_by(pointer, Op::PtrAdd);
+            if is_wanted[pointer.index()] || sum.is_some_and(|sum| is_wanted[sum.reg(0).index()]) {
                 let near = sum.and_then(|sum| Some((sum.reg(0), editor.constant(sum.reg(1)).filter(|it| fits(*it))?)));
                 let (base, offset) = near.filter(|(_, offset)| *offset != 0).unwrap_or((pointer, 0));
-                self.accesses.push(Near { base, place, offset });
+                indexer.accesses.push(Near { base, place, offset });
             }
-            None if Usage::ADDRESS.contains(editor.uses[inst.def(0)].usage) => {}
-            None => self.additions.push(place),
-        }
+        });
+        indexer
     }
 
     /// Says how many accesses it changed.
     pub fn run(mut self, editor: &mut Editor<'_>) -> usize {
-        if self.additions.is_empty() {
-            return 0;
-        }
         self.accesses.sort_unstable();
-        let found: Vec<Candidate> = self.additions.iter().filter_map(|at| self.candidate(editor, *at)).collect();
+        let found: Vec<Candidate> =
+            self.additions.iter().filter_map(|(at, offset)| self.candidate(editor, *at, *offset)).collect();
         found.iter().filter_map(|candidate| index(editor, candidate)).count()
     }
 
@@ -66,16 +78,10 @@ impl Indexer {
         &rest[..rest.partition_point(|near| near.base == base)]
     }
 
-    fn candidate(&self, editor: &Editor<'_>, addition: Place) -> Option<Candidate> {
+    fn candidate(&self, editor: &Editor<'_>, addition: Place, offset: i64) -> Option<Candidate> {
         let (sum, cfg) = (editor.inst(addition), editor.cfg);
         let (base, next) = (sum.reg(0), sum.def(0));
-        let offset = editor.constant(sum.reg(1)).filter(|offset| fits(*offset))?;
         let loop_of = |place: Place| cfg.loop_header[place.block as usize];
-        if matches!(editor.def(base)?.op(), Op::FrameIndex | Op::AddLow)
-            || loop_of(editor.uses[base].def) != loop_of(addition)
-        {
-            return None;
-        }
         let is_pre = editor.uses[base].count == 1;
         let near = self.near(if is_pre { next } else { base });
         let access = near.iter().take(MAX_DISTANCE).find(|near| near.offset == 0)?.place;

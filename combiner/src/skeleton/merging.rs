@@ -52,7 +52,7 @@ struct Field {
 
 impl Field {
     fn of(editor: &Editor<'_>, term: VReg) -> Option<Field> {
-        let under = |reg: VReg, op: Op| editor.private_def(reg).filter(|def| def.op() == op);
+        let under = |reg: VReg, op: Op| editor.private_def_by(reg, op);
         let (mut reg, mut shift, mut signed_from) = (term, 0, None);
         if let Some(extension) = under(reg, Op::SextInReg) {
             (reg, signed_from) = (extension.reg(0), Some(extension.imm(1)));
@@ -70,12 +70,21 @@ impl Field {
     }
 }
 
+/// Whether a [`Field`] can end in this opcode.
+fn is_field(op: Op) -> bool {
+    matches!(op, Op::Shl | Op::SextInReg | Op::ZExtLoad | Op::SExtLoad)
+}
+
 /// Merges the fields of the tree of `G_OR`s, or of `G_ADD`s, whose root is at `place`.
 #[inline]
 pub(super) fn integer(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let root = editor.inst(place);
     let (op, ty) = (root.op(), editor.ty(root.def(0)));
-    if !matches!(ty, Llt::S32 | Llt::S64) || editor.only_user(root.def(0)).is_some_and(|user| user.op() == op) {
+    let may_lead_on = |reg: VReg| is_field(editor.uses[reg].op) || editor.uses[reg].op == op;
+    if !root.uses().any(may_lead_on)
+        || !matches!(ty, Llt::S32 | Llt::S64)
+        || editor.only_user(root.def(0)).is_some_and(|user| user.op() == op)
+    {
         return None;
     }
     let mut terms: SmallVec<[VReg; 8]> = root.uses().collect();
@@ -86,7 +95,7 @@ pub(super) fn integer(editor: &mut Editor<'_>, place: Place) -> Option<()> {
                 parts.push(std::mem::replace(&mut terms[index], inner.reg(0)));
                 terms.push(inner.reg(1));
             }
-            Some(def) if matches!(def.op(), Op::Shl | Op::SextInReg | Op::ZExtLoad | Op::SExtLoad) => index += 1,
+            Some(def) if is_field(def.op()) => index += 1,
             _ => drop(terms.swap_remove(index)),
         }
     }

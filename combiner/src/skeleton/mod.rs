@@ -17,9 +17,9 @@ use crate::Procedure;
 use crate::book::procedures;
 use crate::cost::Model;
 use crate::rewrite::Log;
-use crate::uses::Uses;
+use crate::uses::{Place, Uses};
 use editor::Editor;
-use gmir_ir::{Cfg, Function, Op};
+use gmir_ir::{Cfg, Function, Op, VReg};
 use gmir_legalizer::Target;
 
 procedures! {
@@ -63,79 +63,89 @@ impl Log<'_> {
     }
 }
 
+const LOADS: [Op; 3] = [Op::Load, Op::ZExtLoad, Op::SExtLoad];
+
+/// Runs a combine on each instruction of some opcodes.
+#[inline]
+fn try_each(
+    editor: &mut Editor<'_>,
+    log: &mut Log<'_>,
+    ops: &[Op],
+    procedure: Procedure,
+    mut combine: impl FnMut(&mut Editor<'_>, Place) -> Option<()>,
+) {
+    ops.iter().for_each(|op| editor.each(*op, |editor, at| _ = log.attempt(procedure, || combine(editor, at))));
+}
+
 /// Runs before the graph is built, so that the graph sees the results. Says whether anything changed.
-pub(crate) fn before(function: &mut Function, uses: &mut Uses, cfg: &Cfg, target: &Target, log: &mut Log<'_>) -> bool {
-    let (hits, model) = (log.hits.len(), Model::of(target));
-    let mut editor = Editor::new(function, uses, cfg, target);
-    let (mut slots, mut last_store) = (slots::Slots::default(), None);
-    editor.sweep(|editor, at, op| {
-        if matches!(op, Op::Load | Op::ZExtLoad | Op::SExtLoad) {
+pub(crate) fn before(
+    function: &mut Function,
+    uses: &mut Uses,
+    cfg: &Cfg,
+    target: &Target,
+    model: Model,
+    log: &mut Log<'_>,
+) -> bool {
+    let hits = log.hits.len();
+    let (mut editor, has_neon) = (Editor::new(function, uses, cfg, target), model == Model::Neon);
+    if model != Model::Amdgpu {
+        let (mut slots, mut last_store) = (slots::Slots::default(), None);
+        editor.each(Op::Store, |editor, at| {
+            let previous = last_store.replace(at);
+            _ = log.attempt(TRIMMED_STORE, || retyping::overlapping_zeros(editor, previous, at))
+                || log.attempt(REUSED_SLOT, || slots.reuse(editor, at))
+                || log.attempt(TRUNCATING_STORE, || extending::store(editor, at))
+                || has_neon && log.attempt(RETYPED_ACCESS, || retyping::store(editor, at));
+        });
+    }
+    for op in LOADS {
+        editor.each(op, |editor, at| {
             while log.attempt(EXTENDING_LOAD, || extending::load(editor, at)) {}
-        }
-        let has_neon = model == Model::Neon;
-        match op {
-            _ if model == Model::Amdgpu => false,
-            Op::Load => has_neon && log.attempt(RETYPED_ACCESS, || retyping::load(editor, at)),
-            Op::Store => {
-                let previous = last_store.replace(at);
-                log.attempt(TRIMMED_STORE, || retyping::overlapping_zeros(editor, previous, at))
-                    || log.attempt(REUSED_SLOT, || slots.reuse(editor, at))
-                    || log.attempt(TRUNCATING_STORE, || extending::store(editor, at))
-                    || has_neon && log.attempt(RETYPED_ACCESS, || retyping::store(editor, at))
-            }
-            Op::Or | Op::Add => log.attempt(MERGED_LOAD, || merging::integer(editor, at)),
-            Op::BuildVector => has_neon && log.attempt(MERGED_LANES, || merging::vector(editor, at)),
-            Op::Phi => log.attempt(WIDENED_PHI, || phis::widen(editor, at)),
-            Op::Bl => log.attempt(INLINE_SQRT, || sqrt::inline(editor, at)),
-            _ => false,
-        };
-    });
+            _ = op == Op::Load && has_neon && log.attempt(RETYPED_ACCESS, || retyping::load(editor, at));
+        });
+    }
+    if model != Model::Amdgpu {
+        try_each(&mut editor, log, &[Op::Or, Op::Add], MERGED_LOAD, merging::integer);
+        try_each(&mut editor, log, if has_neon { &[Op::BuildVector] } else { &[] }, MERGED_LANES, merging::vector);
+        try_each(&mut editor, log, &[Op::Phi], WIDENED_PHI, phis::widen);
+        try_each(&mut editor, log, &[Op::Bl], INLINE_SQRT, sqrt::inline);
+    }
     if editor.finish() {
-        *uses = Uses::new(function);
+        *uses = Uses::new(function, cfg);
     }
     log.hits.len() > hits
 }
 
-/// Runs on the placed function, which has no dead code. Says whether anything changed.
-pub(crate) fn after(function: &mut Function, cfg: &Cfg, target: &Target, log: &mut Log<'_>) -> bool {
-    let (hits, model) = (log.hits.len(), Model::of(target));
-    if model == Model::Amdgpu {
-        return false;
-    }
-    let mut uses = Uses::new(function);
+/// Removes the dead code of a placed AArch64 function, and shapes the rest for llc. Says whether anything changed.
+pub(crate) fn after(function: &mut Function, cfg: &Cfg, target: &Target, model: Model, log: &mut Log<'_>) -> bool {
+    let (hits, (mut uses, dead)) = (log.hits.len(), Uses::of_live_code(function));
     let mut editor = Editor::new(function, &mut uses, cfg, target);
-    let (mut indexer, mut far) = (indexing::Indexer::default(), Vec::new());
-    let (mut vectors, mut has_calls) = (Vec::new(), false);
-    let mut banks = banks::Banks::new(&editor);
-    editor.sweep(|editor, at, op| {
-        banks.note(editor, at);
-        if matches!(op, Op::Load | Op::ZExtLoad | Op::SExtLoad | Op::Store | Op::PtrAdd) {
-            indexer.note(editor, at);
-            far.extend(offsets::Far::at(editor, at));
-        }
-        has_calls |= matches!(op, Op::Bl | Op::Blr);
-        if op == Op::BuildVector && constants::is_vector(editor, at) {
-            vectors.push(editor.inst(at).def(0));
-        }
-        match op {
-            // Across a call, the zero would need a register that the callee saves.
-            Op::Phi => !has_calls && log.attempt(SHARED_ZERO, || constants::share_among_edges(editor, at)),
-            Op::Store => log.attempt(STORED_CONSTANT, || retyping::constant(editor, at)),
-            Op::And | Op::Or => log.attempt(CONDITIONAL_COMPARE, || flags::conditional_compare(editor, at)),
-            Op::Select => log.attempt(OWN_COMPARE, || flags::own_compare(editor, at)),
-            Op::ICmp => log.attempt(FLAG_SETTING_AND, || flags::flag_setting_and(editor, at)),
-            _ => false,
-        };
+    editor.erase(&dead);
+    let banks = (model == Model::Neon).then(|| banks::Banks::new(&editor)).flatten();
+    let (indexer, far) = (indexing::Indexer::new(&editor), offsets::Far::all(&editor));
+    let calls = || editor.places(Op::Bl).chain(editor.places(Op::Blr));
+    let first_call = calls().map(|call| cfg.rank[call.block as usize]).min();
+    let vectors =
+        editor.places(Op::BuildVector).filter(|at| first_call.is_some() && constants::is_vector(&editor, *at));
+    let vectors: Vec<VReg> = vectors.map(|at| editor.inst(at).def(0)).collect();
+
+    try_each(&mut editor, log, &[Op::Phi], SHARED_ZERO, |editor, at| {
+        // Across a call, the zero would need a register that the callee saves.
+        first_call.is_none_or(|rank| rank >= cfg.rank[at.block as usize]).then_some(())?;
+        constants::share_among_edges(editor, at)
     });
-    if model == Model::Neon {
+    try_each(&mut editor, log, &[Op::Store], STORED_CONSTANT, retyping::constant);
+    try_each(&mut editor, log, &[Op::ICmp], FLAG_SETTING_AND, flags::flag_setting_and);
+    try_each(&mut editor, log, &[Op::And, Op::Or], CONDITIONAL_COMPARE, flags::conditional_compare);
+    try_each(&mut editor, log, &[Op::Select], OWN_COMPARE, flags::own_compare);
+    if let Some(mut banks) = banks {
         log.pass(SHARED_MOVE, || banks.share_moves(&mut editor));
         log.pass(PINNED_PHI, || banks.pin_phis(&mut editor));
     }
     log.pass(SHARED_PAGE, || offsets::share(&mut editor, far));
     log.pass(INDEXED_ACCESS, || indexer.run(&mut editor));
-    if has_calls && !vectors.is_empty() {
-        log.pass(SUNK_CONSTANT, || constants::sink_vectors(&mut editor, &vectors));
-    }
+    log.pass(SUNK_CONSTANT, || constants::sink_vectors(&mut editor, &vectors));
+    editor.erase_orphans();
     editor.finish();
-    log.hits.len() > hits
+    log.hits.len() > hits || !dead.is_empty()
 }

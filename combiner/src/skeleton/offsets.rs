@@ -1,8 +1,8 @@
 //! Accesses far from their base share one pointer to that neighbourhood.
 
-use super::editor::{Editor, pointer_index};
+use super::editor::Editor;
 use crate::aarch64::scalar::is_offset;
-use crate::uses::{Place, Usage, access_bits};
+use crate::uses::{Place, Usage, access_bits, pointer_index};
 use gmir_ir::{Op, VReg};
 
 /// `add` takes a multiple of this, and an access of any size reaches that far.
@@ -18,11 +18,18 @@ pub(super) struct Far {
 }
 
 impl Far {
-    #[inline]
-    pub fn at(editor: &Editor<'_>, place: Place) -> Option<Far> {
+    pub fn all(editor: &Editor<'_>) -> Vec<Far> {
+        let is_far = |at: Place| editor.constant(editor.inst(at).reg(1)).is_some_and(|offset| offset >= PAGE);
+        if !editor.places(Op::PtrAdd).any(is_far) {
+            return Vec::new();
+        }
+        editor.accesses().filter_map(|place| Far::at(editor, place)).collect()
+    }
+
+    fn at(editor: &Editor<'_>, place: Place) -> Option<Far> {
         let inst = editor.inst(place);
         let pointer = inst.reg(pointer_index(inst.op())?);
-        let sum = editor.def(pointer).filter(|def| def.op() == Op::PtrAdd)?;
+        let sum = editor.def_by(pointer, Op::PtrAdd)?;
         let offset = editor.constant(sum.reg(1)).filter(|offset| (PAGE..PAGE * PAGE).contains(offset))?;
         let bytes = access_bits(editor.function, inst)?.div_ceil(8).max(1);
         let base = Some(sum.reg(0)).filter(|base| editor.def(*base).is_some_and(|def| def.op() != Op::FrameIndex))?;

@@ -40,7 +40,7 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
 #[inline]
 pub(super) fn store(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let cast = editor.inst(place).reg(0);
-    let source = editor.private_def(cast).filter(|def| def.op() == Op::Bitcast)?.reg(0);
+    let source = editor.private_def_by(cast, Op::Bitcast)?.reg(0);
     if editor.ty(cast).is_vector() == editor.ty(source).is_vector() {
         return None;
     }
@@ -58,7 +58,7 @@ fn is_zero_vector(editor: &Editor<'_>, reg: VReg) -> bool {
 #[inline]
 pub(super) fn constant(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let value = editor.inst(place).reg(0);
-    let (def, ty) = (editor.def(value)?, editor.ty(value));
+    let (def, ty) = (editor.def_by(value, Op::FConstant).or(editor.def_by(value, Op::BuildVector))?, editor.ty(value));
     let bits = match def.op() {
         _ if !matches!(ty.size(), 32 | 64) || !editor.uses[value].usage.is_only(Usage::STORED) => return None,
         Op::FConstant => def.literal().filter(|bits| ty == Llt::S32 || *bits == 0)?,
@@ -77,8 +77,8 @@ pub(super) fn constant(editor: &mut Editor<'_>, place: Place) -> Option<()> {
 /// The end of a `memset` is often a vector store that overlaps the one before it. Its new half is an aligned word.
 #[inline]
 pub(super) fn overlapping_zeros(editor: &mut Editor<'_>, previous: Option<Place>, place: Place) -> Option<()> {
-    let (first, second) = (editor.inst(previous?), editor.inst(place));
-    let zero = second.reg(0);
+    let (second, zero) = (editor.inst(place), editor.inst(place).reg(0));
+    let first = editor.inst(previous.filter(|_| editor.uses[zero].op == Op::BuildVector)?);
     if first.op() != Op::Store || first.reg(0) != zero || editor.ty(zero).size() != 128 || !is_zero_vector(editor, zero)
     {
         return None;

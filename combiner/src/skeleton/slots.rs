@@ -34,7 +34,9 @@ impl Slots {
     #[inline]
     fn spill(&mut self, editor: &Editor<'_>, store: Place) -> Option<Spill> {
         let (function, slot) = (&*editor.function, editor.inst(store).reg(1));
-        let name = number(function.text(object(editor.def(slot).filter(|_| editor.uses[slot].count == 2)?)?))?;
+        let name = number(
+            function.text(object(editor.def_by(slot, Op::FrameIndex).filter(|_| editor.uses[slot].count == 2)?)?),
+        )?;
         let mut load = editor.uses[slot].user;
         if let sum = editor.inst(load)
             && sum.op() == Op::PtrAdd

@@ -34,6 +34,8 @@ fn call(editor: &Editor<'_>, [down, argument, call, up, result]: [&Inst; 5]) -> 
 #[inline]
 pub(super) fn inline(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let (function, block) = (&*editor.function, &editor.function.blocks[place.block as usize]);
+    let callee = editor.inst(place).operands().first();
+    matches!(callee, Some(Operand::Raw(name)) if function.text(*name).starts_with("@sqrt")).then_some(())?;
     let is_second_call = |successor: &u32| {
         let label = function.text(function.blocks[*successor as usize].header).lines().next();
         label.is_some_and(|label| label.contains(".call.sqrt"))

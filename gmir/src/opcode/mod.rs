@@ -45,6 +45,12 @@ bitflags::bitflags! {
         /// It touches no memory that a load or store can see, whatever else it does.
         const NO_MEMORY = 1 << 17;
 
+        /// These two follow from the row's name: see [`Op::is_intrinsic`] and [`Op::is_selected`].
+        const INTRINSIC = 1 << 18;
+        const SELECTED = 1 << 19;
+        /// Its signature is `*`, and takes anything.
+        const UNCHECKED = 1 << 20;
+
         const EFFECTS = 0;
         const LANES = Self::PURE.bits() | Self::LANEWISE.bits();
         const FLOAT = Self::LANES.bits() | Self::FLOAT_IN.bits() | Self::FLOAT_OUT.bits();
@@ -115,9 +121,48 @@ static NAMES: [&str; Op::COUNT] = {
     names
 };
 
+/// The rows' traits, close together. The length spares a test of the index.
+static TRAITS: [Traits; Op::COUNT.next_power_of_two()] = {
+    let (mut traits, mut row) = ([Traits::empty(); Op::COUNT.next_power_of_two()], 0);
+    while row < Op::COUNT {
+        traits[row] = ROWS[row].traits.union(match ROWS[row].name.as_bytes() {
+            [b'l', b'l', b'v', b'm', b'.', ..] => Traits::INTRINSIC,
+            [b'G', b'_', ..] => Traits::empty(),
+            _ if row >= generic::END => Traits::SELECTED,
+            _ => Traits::empty(),
+        });
+        if let b"*" = ROWS[row].signature.as_bytes() {
+            traits[row] = traits[row].union(Traits::UNCHECKED);
+        }
+        row += 1;
+    }
+    traits
+};
+
 static SIGNATURES: [OnceLock<Signature>; Op::COUNT] = [const { OnceLock::new() }; Op::COUNT];
-static BY_NAME: LazyLock<HashMap<&'static str, Op>> =
-    LazyLock::new(|| Op::all().rev().map(|op| (op.name(), op)).collect());
+
+/// The rows by the hash of their names, each in the first free slot from there on. Of rows that share a name, the
+/// first is found.
+static BY_NAME: [Option<Op>; 2048] = {
+    let (mut slots, mut row) = ([None; 2048], 0);
+    while row < Op::COUNT {
+        let mut slot = name_hash(NAMES[row].as_bytes());
+        while slots[slot % slots.len()].is_some() {
+            slot += 1;
+        }
+        (slots[slot % slots.len()], row) = (Some(Op(row as u16)), row + 1);
+    }
+    slots
+};
+
+/// The length and four of the bytes tell nearly all names apart.
+#[inline]
+const fn name_hash(name: &[u8]) -> usize {
+    let [.., before_last, last] = *name else { return 0 };
+    let bytes = u32::from_le_bytes([name[name.len() / 2], name[name.len() * 2 / 3], before_last, last]);
+    (bytes.wrapping_add((name.len() as u32).wrapping_mul(0x3d4d_51cb)).wrapping_mul(0x9e37_79b1) >> 21) as usize
+}
+
 static BY_RULE_NAME: LazyLock<HashMap<String, Op>> =
     LazyLock::new(|| Op::all().rev().map(|op| (op.rule_name(), op)).collect());
 
@@ -150,8 +195,9 @@ impl Op {
         if ROWS[self.index()].name.len() == self.name().len() { name } else { name.replace('/', "_") }
     }
 
+    #[inline]
     pub fn from_name(name: &str) -> Option<Op> {
-        BY_NAME.get(name).copied()
+        (name_hash(name.as_bytes())..).map_while(|slot| BY_NAME[slot % BY_NAME.len()]).find(|op| op.name() == name)
     }
 
     pub fn from_rule_name(name: &str) -> Option<Op> {
@@ -170,24 +216,26 @@ impl Op {
     }
 
     #[inline]
-    pub fn traits(self) -> Traits {
-        ROWS[self.index()].traits
+    pub const fn traits(self) -> Traits {
+        TRAITS[self.index() % TRAITS.len()]
     }
 
     /// Whether the opcode has any of `traits`.
     #[inline]
-    pub fn is(self, traits: Traits) -> bool {
+    pub const fn is(self, traits: Traits) -> bool {
         self.traits().intersects(traits)
     }
 
     /// Whether this row is one particular intrinsic.
+    #[inline]
     pub fn is_intrinsic(self) -> bool {
-        ROWS[self.index()].name.starts_with("llvm.")
+        self.is(Traits::INTRINSIC)
     }
 
     /// Whether this row is a machine instruction, whose operands need register classes.
+    #[inline]
     pub fn is_selected(self) -> bool {
-        self.index() >= generic::END && !self.is_intrinsic() && !ROWS[self.index()].name.starts_with("G_")
+        self.is(Traits::SELECTED)
     }
 
     /// The `G_INTRINSIC` opcode that calls this intrinsic.

@@ -2,7 +2,8 @@
 
 use super::cursor::{Cursor, is_word};
 use super::document::fields;
-use crate::{Block, Error, Function, Inst, Op, Operand, Text, Traits, VReg, VRegInfo};
+use super::scan;
+use crate::{Block, Error, Function, Inst, Op, Operand, Place, Text, Traits, VReg, VRegInfo};
 use hashbrown::HashMap;
 
 /// The state of reading one body. The function's text is held apart from it until the end.
@@ -18,6 +19,8 @@ pub(super) struct Reader<'a> {
     lists_successors: Vec<bool>,
     /// The instructions of the block being read.
     insts: Vec<Inst>,
+    /// The instructions that have a block among their operands.
+    naming_blocks: Vec<Place>,
 }
 
 impl Function {
@@ -35,6 +38,7 @@ impl Function {
             has_bundles: false,
             lists_successors: Vec::new(),
             insts: Vec::with_capacity(64),
+            naming_blocks: Vec::new(),
         };
         reader.lines()?;
         reader.link_blocks()?;
@@ -155,11 +159,11 @@ impl<'a> Reader<'a> {
         let bytes = self.text.as_bytes();
         // Blank lines and comments from `pending` on belong to whatever comes next.
         let (mut start, mut pending) = (body.start, body.start);
-        let mut newlines = memchr::memchr_iter(b'\n', &bytes[body.clone()]);
         while start < body.end {
-            let end = newlines.next().map_or(body.end, |at| body.start + at);
+            let end = scan::line_end(bytes, start).min(body.end);
             let next = (end + 1).min(body.end);
             let mut cursor = Cursor::new(self.text, start..end);
+            cursor.eat_str("    ");
             cursor.skip_blanks();
             let first = cursor.peek();
             if cursor.is_done() || first == b'#' {
@@ -188,6 +192,16 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// Notes that the instruction being read names a block.
+    #[inline]
+    pub fn note_block_operand(&mut self) {
+        let place = Place { block: self.function.blocks.len() as u32 - 1, index: self.insts.len() as u32 };
+        if self.naming_blocks.last() != Some(&place) {
+            self.naming_blocks.push(place);
+        }
+    }
+
+    #[inline]
     pub fn block_number(&self, cursor: &mut Cursor<'a>) -> Result<u32, Error> {
         let number = cursor.number().and_then(|number| u32::try_from(number).ok());
         number.ok_or_else(|| self.error(cursor.position(), "expected a block's number after `bb.`"))
@@ -204,7 +218,7 @@ impl<'a> Reader<'a> {
         while is_successors && cursor.eat(b'%') && cursor.eat_str("bb.") {
             let number = self.block_number(&mut cursor)?;
             self.function.blocks[index].successors.push(number);
-            cursor.skip_operand();
+            cursor.skip_to(scan::find(self.text.as_bytes(), cursor.position(), b",;/"));
             cursor.eat(b',');
         }
         Ok(())
@@ -265,12 +279,13 @@ impl<'a> Reader<'a> {
             *number = *indexes.get(number).ok_or_else(|| Error::new(offset, format!("there is no bb.{number}")))?;
             Ok::<(), Error>(())
         };
-        let count = blocks.len();
+        let (count, mut naming) = (blocks.len(), self.naming_blocks.iter().peekable());
         for (index, block) in blocks.iter_mut().enumerate() {
             let offset = self.function.file_offset(block.header.start as usize);
             block.successors.iter_mut().try_for_each(|number| link(number, offset))?;
             let infers = !self.lists_successors[index];
-            for inst in block.insts.iter_mut().filter(|inst| !inst.op.is(Traits::PURE | Traits::LOAD | Traits::STORE)) {
+            while let Some(place) = naming.next_if(|place| place.block as usize == index) {
+                let inst = &mut block.insts[place.index as usize];
                 let is_phi = inst.is_phi();
                 for operand in &mut inst.operands {
                     if let Operand::Block(target) = operand {

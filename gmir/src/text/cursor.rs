@@ -1,5 +1,6 @@
 //! The tokens of a function's body.
 
+use super::scan;
 use crate::{Layout, Llt, Spelling, Text};
 use std::ops::Range;
 
@@ -32,6 +33,21 @@ pub(crate) fn is_word(name: &str) -> bool {
     name.bytes().all(|byte| IN_WORD[byte as usize])
 }
 
+/// One of the commonest types and the `)` after it, which spares them [`Cursor::llt`], and their length.
+#[inline(always)]
+pub(crate) fn common_llt(text: &[u8], layout: Layout) -> Option<(Llt, usize)> {
+    let digit = |byte: u8| u32::from(byte - b'0');
+    Some(match *text {
+        [b's', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b')', ..] => (Llt::scalar(10 * digit(tens) + digit(ones)), 4),
+        [b'p', space @ b'0'..=b'9', b')', ..] => (layout.pointer(digit(space)), 3),
+        [b's', bits @ b'1'..=b'9', b')', ..] => (Llt::scalar(digit(bits)), 3),
+        [b'<', lanes @ b'2'..=b'9', b' ', b'x', b' ', b's', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'>', b')', ..] => {
+            (Llt::vector(digit(lanes), 10 * digit(tens) + digit(ones)), 10)
+        }
+        _ => return None,
+    })
+}
+
 impl<'a> Cursor<'a> {
     #[inline]
     pub fn new(text: &'a str, range: Range<usize>) -> Cursor<'a> {
@@ -41,6 +57,12 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn position(&self) -> usize {
         self.at
+    }
+
+    /// Moves on, but not past the end.
+    #[inline]
+    pub fn skip_to(&mut self, position: usize) {
+        self.at = position.min(self.text.len());
     }
 
     #[inline]
@@ -138,6 +160,23 @@ impl<'a> Cursor<'a> {
         self.take_while(|byte| IN_WORD[byte as usize])
     }
 
+    /// [`Cursor::word`], for words of more than a few bytes. `whole` is the text with what follows this line.
+    #[inline(always)]
+    pub fn long_word(&mut self, whole: &str) -> &'a str {
+        let start = self.at;
+        self.skip_to(scan::word_end(whole.as_bytes(), start));
+        self.since(start)
+    }
+
+    /// Skips the rest of the line if it is one group in parentheses, with no quote or comment in it.
+    #[inline]
+    pub fn skip_plain_group(&mut self, whole: &str) -> bool {
+        let is_plain =
+            matches!(self.ahead(), [b'(', .., b')']) && scan::is_balanced(whole.as_bytes(), self.at..self.text.len());
+        self.at = if is_plain { self.text.len() } else { self.at };
+        is_plain
+    }
+
     /// A word that stops at a dot, as a register's name does.
     #[inline]
     pub fn register_name(&mut self) -> &'a str {
@@ -161,30 +200,9 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// One of the commonest types and the `)` after it, which spares them [`Cursor::llt`].
     #[inline(always)]
     pub fn common_llt(&mut self, layout: Layout) -> Option<Llt> {
-        let (ty, length) = match self.ahead() {
-            [b's', b'3', b'2', b')', ..] => (Llt::S32, 4),
-            [b's', b'6', b'4', b')', ..] => (Llt::S64, 4),
-            [b's', b'1', b'6', b')', ..] => (Llt::S16, 4),
-            [b's', digit @ b'1'..=b'9', b')', ..] => (Llt::scalar((digit - b'0').into()), 3),
-            [b'p', b'0', b')', ..] => (layout.pointer(0), 3),
-            [
-                b'<',
-                lanes @ b'2'..=b'9',
-                b' ',
-                b'x',
-                b' ',
-                b's',
-                tens @ b'1'..=b'9',
-                ones @ b'0'..=b'9',
-                b'>',
-                b')',
-                ..,
-            ] => (Llt::vector((lanes - b'0').into(), (10 * (tens - b'0') + (ones - b'0')).into()), 10),
-            _ => return None,
-        };
+        let (ty, length) = common_llt(self.ahead(), layout)?;
         self.at += length;
         Some(ty)
     }

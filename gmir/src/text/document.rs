@@ -1,6 +1,7 @@
 //! The YAML around a function's body. Only top-level keys are parsed; their values are searched when needed.
 
-use super::cursor::{Cursor, is_word};
+use super::cursor::is_word;
+use super::scan;
 use crate::{Dialect, Error, Function, Layout, Text};
 use hashbrown::HashMap;
 use memchr::memmem;
@@ -12,6 +13,8 @@ pub(crate) struct Document {
     pub length: usize,
     /// Each key, and its value from just after the colon up to the next key.
     pub keys: Vec<(Text, Text)>,
+    /// By [`key_hash`]: one more than the index from which to search the keys, or zero.
+    first_keys: Vec<u8>,
     /// The lines of the body, and the part of the document that they stand for. These differ if the body was quoted.
     pub body: Text,
     pub body_in_document: Text,
@@ -21,6 +24,12 @@ pub(crate) struct Document {
     pub crlf: bool,
     /// Replacements outside the body.
     pub edits: Vec<(Text, String)>,
+}
+
+/// A number below 256 that tells llc's keys apart well enough.
+#[inline]
+fn key_hash(key: &[u8]) -> usize {
+    (key.len() * 23 + key.first().map_or(0, |first| usize::from(*first))) % 256
 }
 
 /// A YAML scalar at the start of `value`, without its quotes, and its length.
@@ -71,8 +80,8 @@ fn plain(value: &str) -> &str {
 
 /// Each `key: scalar` inside a nested value, flow or block, with the scalar's position.
 pub(super) fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
-    memmem::find_iter(value.as_bytes(), key).filter_map(move |at| {
-        let rest = value[at + key.len()..].strip_prefix(':')?.trim_start_matches(' ');
+    scan::colons_after(value.as_bytes(), key.as_bytes()).filter_map(move |colon| {
+        let (at, rest) = (colon - key.len(), value[colon + 1..].trim_start_matches(' '));
         let length = match rest.bytes().next()? {
             b'\'' | b'"' => scalar(rest).1,
             _ => rest.bytes().position(|byte| matches!(byte, b',' | b'}' | b'\n' | b'\r' | b'#')).unwrap_or(rest.len()),
@@ -100,6 +109,10 @@ impl Function {
         if !function.flag("failedISel") {
             function.locate_body();
             function.read_body()?;
+        } else if dialect == Dialect::Llvm19 {
+            // LLVM 19 cannot read the `nusw` that it prints, even in a body that it discards.
+            let flags = memmem::find_iter(text.as_bytes(), " nusw G_").map(|at| Text::new(at..at + " nusw".len()));
+            function.document.edits.extend(flags.map(|flag| (flag, String::new())));
         }
         Ok(function)
     }
@@ -108,11 +121,12 @@ impl Function {
         let (bytes, document) = (self.pool.as_bytes(), &mut self.document);
         document.crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
         document.keys.reserve(lines.len());
+        document.first_keys = vec![0; 256];
         for start in lines.iter().map(|line| *line as usize - document.base) {
             if matches!(bytes.get(start), None | Some(b' ' | b'\n' | b'\r' | b'#' | b'-' | b']' | b'}')) {
                 continue;
             }
-            let length = Cursor::new(&self.pool, start..bytes.len()).word().len();
+            let length = scan::word_end(bytes, start) - start;
             let colon = start + length + bytes[start + length..].iter().take_while(|byte| **byte == b' ').count();
             if length == 0 || bytes.get(colon) != Some(&b':') {
                 let message = match bytes[start] {
@@ -125,6 +139,8 @@ impl Function {
                 value.end = start as u32;
             }
             document.keys.push((Text::new(start..start + length), Text::new(colon + 1..bytes.len())));
+            let first = &mut document.first_keys[key_hash(&bytes[start..start + length])];
+            *first = if *first == 0 { document.keys.len().min(255) as u8 } else { *first };
         }
         Ok(())
     }
@@ -174,8 +190,9 @@ impl Function {
     }
 
     pub(super) fn key_text(&self, name: &str) -> Option<Text> {
-        let is_it = |key: Text| key.end - key.start == name.len() as u32 && self.text(key) == name;
-        self.document.keys.iter().find(|(key, _)| is_it(*key)).map(|(_, value)| *value)
+        let first = *self.document.first_keys.get(key_hash(name.as_bytes()))?;
+        let later = self.document.keys.get(usize::from(first).checked_sub(1)?..)?;
+        later.iter().find(|(key, _)| &self.pool.as_bytes()[key.range()] == name.as_bytes()).map(|(_, value)| *value)
     }
 
     /// The text of a top-level key as it was read, from just after its colon up to the next key.
@@ -186,10 +203,11 @@ impl Function {
     /// Whether a top-level key such as `legalized` is true.
     pub fn flag(&self, name: &str) -> bool {
         let Some(value) = self.key_text(name) else {
-            return self.document.edits.iter().any(|(_, line)| line.trim_end() == format!("{name}: true"));
+            return self.document.edits.iter().any(|(_, line)| line.trim_end().strip_prefix(name) == Some(": true"));
         };
         let edit = self.document.edits.iter().find(|(range, _)| *range == value);
-        plain(edit.map_or(self.text(value), |(_, new)| new)).trim_matches(['\'', '"']).eq_ignore_ascii_case("true")
+        let value = edit.map_or(self.text(value), |(_, new)| new).trim_ascii_start();
+        !value.starts_with('f') && plain(value).trim_matches(['\'', '"']).eq_ignore_ascii_case("true")
     }
 
     /// Every scalar called `field` at any depth under a top-level key as it was read, without quotes.

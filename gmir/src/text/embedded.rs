@@ -112,9 +112,11 @@ impl<'a> EmbeddedIr<'a> {
     /// Whether anything in the IR speaks of SME or of scalable vectors. The first call reads it all.
     pub fn has_sme(&self) -> bool {
         let search = || {
-            ["\"aarch64_", "vscale", "llvm.aarch64.sme"]
-                .iter()
-                .any(|word| memmem::find(self.text.as_bytes(), word.as_bytes()).is_some())
+            let bytes = self.text.as_bytes();
+            let is_sme = |at: usize| {
+                bytes[at.saturating_sub(1)..].starts_with(b"\"aarch64_") || bytes[at..].starts_with(b"aarch64.sme")
+            };
+            memmem::find_iter(bytes, "aarch64").any(is_sme) || memmem::find(bytes, b"vscale").is_some()
         };
         *self.has_sme.get_or_init(search)
     }

@@ -19,6 +19,7 @@ impl<'a> Reader<'a> {
         }
         self.results(cursor, inst)?;
         self.opcode(cursor, inst)?;
+        cursor.eat_str(" ");
         cursor.skip_blanks();
         if !cursor.is_done() && !matches!(cursor.peek(), b':' | b'{') {
             loop {
@@ -26,7 +27,7 @@ impl<'a> Reader<'a> {
                     Some(reg) => inst.operands.push(reg.into()),
                     None => self.operand(cursor, inst)?,
                 }
-                if !cursor.eat(b',') {
+                if !cursor.eat_str(", ") && !cursor.eat(b',') {
                     break;
                 }
                 cursor.skip_blanks();
@@ -39,7 +40,9 @@ impl<'a> Reader<'a> {
             cursor.skip_blanks();
             let start = cursor.position();
             loop {
-                inst.memory = Text::new(start..self.operand_end(cursor)?);
+                let end =
+                    if cursor.skip_plain_group(self.text) { cursor.position() } else { self.operand_end(cursor)? };
+                inst.memory = Text::new(start..end);
                 if !cursor.eat(b',') {
                     break;
                 }
@@ -105,7 +108,7 @@ impl<'a> Reader<'a> {
     fn opcode(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let word = loop {
             cursor.skip_blanks();
-            let word = cursor.word();
+            let word = cursor.long_word(self.text);
             match word.bytes().next().filter(u8::is_ascii_lowercase).and_then(|_| Flags::from_word(word)) {
                 Some(flag) => inst.flags |= flag,
                 None => break word,
@@ -158,10 +161,11 @@ impl<'a> Reader<'a> {
                     return self.register(cursor, inst, false);
                 } else if ahead.eat_str("bb.") {
                     inst.operands.push(Operand::Block(self.block_number(&mut ahead)?));
+                    self.note_block_operand();
                     ahead.word();
                     *cursor = ahead;
                     return Ok(());
-                } else if !NOT_VREGS.iter().any(|prefix| ahead.rest().starts_with(prefix)) {
+                } else if !NOT_VREGS.iter().any(|prefix| ahead.ahead().starts_with(prefix.as_bytes())) {
                     return self.register(cursor, inst, false);
                 }
             }
@@ -171,7 +175,7 @@ impl<'a> Reader<'a> {
                 *cursor = ahead;
                 return Ok(());
             }
-            b'a'..=b'z' => match ahead.word() {
+            b'a'..=b'z' => match ahead.long_word(self.text) {
                 word if is_register_mark(word) => return self.register(cursor, inst, false),
                 word if matches!(inst.op, Op::Constant | Op::FConstant | Op::Vscale) && inst.operands().is_empty() => {
                     let has_bits = self.literal(word, &mut ahead, inst)?;
@@ -208,7 +212,8 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         let text = start..self.operand_end(cursor)?;
-        let immediate = || self.text[text.clone()].parse().ok().map(Operand::Imm);
+        let is_number = matches!(self.text.as_bytes()[start], b'0'..=b'9' | b'-' | b'+');
+        let immediate = || is_number.then(|| self.text[text.clone()].parse().ok().map(Operand::Imm)).flatten();
         inst.operands.push(operand.or_else(immediate).unwrap_or(Operand::Raw(Text::new(text.clone()))));
         Ok(())
     }

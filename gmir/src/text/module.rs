@@ -1,6 +1,6 @@
 //! A MIR file: its YAML documents, and what lies between them.
 
-use super::EmbeddedIr;
+use super::{EmbeddedIr, scan};
 use crate::{Dialect, Error, Function, Layout, Op, Traits};
 use memchr::memmem;
 use std::ops::Range;
@@ -20,27 +20,6 @@ pub struct Module<'a> {
 
 const CUT_SHORT: &str = "the file ends without the `...` that llc prints last, so it seems to have been cut short";
 
-/// The one pass over a whole file. Few of its lines are wanted, so a test that compiles to vector code skips the rest.
-fn outer_lines(bytes: &[u8], first: usize) -> Vec<u32> {
-    const STEP: usize = 32;
-    let mut lines = vec![first as u32];
-    let (befores, chunks) = (bytes.as_chunks::<STEP>().0, bytes.get(1..).unwrap_or(&[]).as_chunks::<STEP>().0);
-    for (index, (before, chunk)) in befores.iter().zip(chunks).enumerate() {
-        let starts = before.iter().zip(chunk).map(|(a, b)| u8::from(*a == b'\n') & u8::from(*b != b' '));
-        if starts.fold(0, |found, start| found | start) != 0 {
-            add_outer_lines(bytes, index * STEP..(index + 1) * STEP, &mut lines);
-        }
-    }
-    add_outer_lines(bytes, chunks.len() * STEP..bytes.len(), &mut lines);
-    lines
-}
-
-#[inline(never)]
-fn add_outer_lines(bytes: &[u8], range: Range<usize>, lines: &mut Vec<u32>) {
-    let starts = memchr::memchr_iter(b'\n', &bytes[range.clone()]).map(|at| range.start + at + 1);
-    lines.extend(starts.filter(|at| bytes.get(*at).is_some_and(|byte| *byte != b' ')).map(|at| at as u32));
-}
-
 impl<'a> Module<'a> {
     /// Offsets are 32 bits, and a function's text grows while it is rewritten.
     pub const MAX_BYTES: usize = 1 << 30;
@@ -51,7 +30,8 @@ impl<'a> Module<'a> {
         }
         let (bytes, first) = (text.as_bytes(), text.len() - text.trim_start_matches('\u{feff}').len());
         let (ir, dialect) = Default::default();
-        let mut module = Module { text, ir, dialect, functions: Vec::new(), outer_lines: outer_lines(bytes, first) };
+        let mut module = Module { text, ir, dialect, functions: Vec::new(), outer_lines: vec![first as u32] };
+        scan::outer_lines(bytes, &mut module.outer_lines);
         let line_end = |at: usize| memchr::memchr(b'\n', &bytes[at..]).map_or(text.len(), |length| at + length + 1);
         let is_marker = |at: &usize| {
             matches!(&bytes[*at..], [b'-', b'-', b'-', rest @ ..] | [b'.', b'.', b'.', rest @ ..]

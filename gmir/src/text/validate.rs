@@ -37,11 +37,16 @@ impl Function {
                     _ => {}
                 }
             }
+            self.has_debug_values |= inst.op.is(Traits::META) && inst.uses().next().is_some();
             self.repair(inst);
         }
-        let mut insts = blocks.iter_mut().flat_map(|block| &mut block.insts);
         FITTING.with_borrow_mut(|known| {
-            insts.try_for_each(|inst| self.fit(inst, known).map_err(|message| Error::new(inst.offset(), message)))
+            for block in &mut blocks {
+                for inst in &mut block.insts {
+                    self.fit(inst, known).map_err(|message| Error::new(inst.offset(), message))?;
+                }
+            }
+            Ok(())
         })?;
         if is_defined.contains(&false) {
             let live_ins: HashSet<String> = self.fields("liveins", "virtual-reg").map(str::to_owned).collect();
@@ -134,6 +139,9 @@ impl Function {
     /// Settles on the row that fits the instruction, or makes it unknown.
     #[inline]
     fn fit(&self, inst: &mut Inst, known: &mut Fitting) -> Result<(), String> {
+        if inst.op.is(Traits::UNCHECKED) {
+            return Ok(());
+        }
         let shape = self.shape(inst);
         if let Some((shape, hash)) = &shape
             && let (fitting, types) = &known[*hash as usize]
@@ -180,7 +188,7 @@ impl Function {
 
     fn check(&self, op: Op, inst: &Inst) -> Result<Types, Misfit> {
         let signature = op.signature();
-        if signature.open && signature.defs.is_empty() && signature.operands.is_empty() {
+        if op.is(Traits::UNCHECKED) {
             return Ok([Llt::NONE; 3]);
         }
         let results = inst.results();
@@ -237,7 +245,7 @@ impl Function {
     }
 
     /// The constraints on operands that are not values.
-    #[inline]
+    #[inline(always)]
     fn operand_fault(&self, op: Op, operands: &[Operand], [result, source, _]: Types) -> Option<String> {
         match (op, operands) {
             (Op::Shuffle, [_, _, Operand::Mask(mask)]) => {
