@@ -58,17 +58,20 @@ impl Llc {
         // In a streaming function that pass makes tuples of scalable vectors, on which the translator aborts.
         let mut llc = self.clone();
         llc.flags.push("-lower-interleaved-accesses=false".into());
-        llc.with_sme_functions(llc.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?, ir)
+        llc.with_sme_functions(llc.run(&[GLOBAL_ISEL, &["-stop-after=legalizer"]], ir)?)
     }
 
     /// GlobalISel refuses a function that has an SME attribute, or calls one. With the attributes hidden it
     /// translates them, and these translations, which gmir legalizes, take the place of the refusals.
-    fn with_sme_functions(&self, refused: Piped, ir: &str) -> Result<Piped, Failure> {
-        let prepared = self.run(&[GLOBAL_ISEL, &["-stop-before=irtranslator"]], ir)?.text();
+    fn with_sme_functions(&self, refused: Piped) -> Result<Piped, Failure> {
+        let mir = refused.text();
+        let module = open(&mir)?;
+        // The embedded IR has been through the passes before the translator.
+        let prepared = format!("--- |\n{}...\n", sme::disguise(module.ir.text));
         let steps = ["-x=mir", "-aarch64-enable-gisel-sve", "-start-before=irtranslator", "-stop-after=irtranslator"];
-        let second = self.run(&[GLOBAL_ISEL, &steps], &sme::disguise(&prepared))?;
-        let (mir, translated) = (refused.text(), second.text());
-        let (module, translated) = (open(&mir)?, open(&translated)?);
+        let second = self.run(&[GLOBAL_ISEL, &steps], &prepared)?;
+        let translated = second.text();
+        let translated = open(&translated)?;
         let (mut out, mut done) = (String::new(), 0);
         for index in 0..module.function_count().min(translated.function_count()) {
             let (range, translation) = (module.range(index), &translated.text()[translated.range(index)]);

@@ -17,10 +17,10 @@ pub fn has_attributes(ir: &str) -> bool {
     ir.lines().any(|line| line.contains("\"aarch64_") && hide_attributes(line) != line)
 }
 
-/// MIR whose IR the translator takes.
-pub fn disguise(mir: &str) -> String {
-    let (mut out, mut body) = (String::with_capacity(mir.len()), String::new());
-    for line in mir.split_inclusive('\n') {
+/// The IR of a MIR file, such that the translator takes it.
+pub fn disguise(ir: &str) -> String {
+    let (mut out, mut body) = (String::with_capacity(ir.len()), String::new());
+    for line in ir.split_inclusive('\n') {
         if line.starts_with("  attributes #") {
             out += &disguise_group(line);
         } else if body.is_empty() && !line.starts_with("  define ") {

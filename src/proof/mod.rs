@@ -1,6 +1,7 @@
 //! `gmir verify`, `gmir run` and `gmir rules`.
 
 mod analyses;
+mod lines;
 mod rules;
 mod run;
 mod solver;

@@ -1,5 +1,6 @@
 //! `gmir run`: interprets a function.
 
+use super::lines::Lines;
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::files;
 use crate::source::{Source, TargetArgs};
@@ -101,9 +102,9 @@ pub fn run(args: &Args) -> Outcome {
         }));
     };
     let run = interpret(function, target.mode, &args.inputs(function)?, args.max_steps);
-    let mut out = String::new();
+    let (mut out, lines) = (String::new(), Lines::new(&source.text));
     for (offset, values) in &run.events {
-        let (line, text) = (source.line_number(*offset), source.text[*offset..].lines().next().unwrap_or(""));
+        let (line, text) = lines.at(*offset);
         let _ = writeln!(out, "line {line}: {}", text.split(',').next().unwrap_or(text).trim());
         values.iter().for_each(|(name, value)| out += &format!("  {name} = {value}\n"));
     }

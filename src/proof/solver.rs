@@ -119,6 +119,8 @@ impl Session {
         }
         let (program, arguments) = words.split_first().ok_or_else(|| io::Error::other("the command is empty"))?;
         let mut command = Command::new(program);
+        // glibc would give the heap back after each question, and taking it again is half of z3's time on small ones.
+        command.envs([("MALLOC_TRIM_THRESHOLD_", "268435456"), ("MALLOC_MMAP_THRESHOLD_", "33554432")]);
         let mut child =
             command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let ((input, scripts), (sender, lines)) = (channel::<String>(), channel());

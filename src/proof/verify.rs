@@ -1,5 +1,6 @@
 //! `gmir verify`: proves that one MIR file refines another.
 
+use super::lines::Lines;
 use super::run::{memory_runs, place_name};
 use super::solver::{Clock, SolverArgs, seconds};
 use crate::failure::{Failure, Outcome, Status, report};
@@ -41,7 +42,10 @@ struct Finding {
 }
 
 /// The old file and the new one.
-struct Files<'a>([&'a Input<'a>; 2]);
+struct Files<'a> {
+    inputs: [&'a Input<'a>; 2],
+    lines: [Lines<'a>; 2],
+}
 
 pub fn run(args: &Args) -> Outcome {
     let sources = [Source::read(&args.before)?, Source::read(&args.after)?];
@@ -49,7 +53,7 @@ pub fn run(args: &Args) -> Outcome {
     let before = sources[0].open(&args.target)?;
     let inherited = TargetArgs { mtriple: Some(before.machine.triple.clone()), ..args.target.clone() };
     let after = sources[1].open(&args.target).or_else(|failure| sources[1].open(&inherited).map_err(|_| failure))?;
-    let files = Files([&before, &after]);
+    let files = Files::new([&before, &after]);
     let findings = files.verify(&args.function, args.timeout.unwrap_or(DEFAULT_TIMEOUT), &args.solver)?;
     files::print(&match args.json {
         true => format!("{:#}\n", json!({"functions": findings.iter().map(|it| files.json(it)).collect::<Vec<_>>()})),
@@ -61,7 +65,7 @@ pub fn run(args: &Args) -> Outcome {
 
 /// Verifies what `combine` is about to write. Only a refutation stops it.
 pub fn check(before: &Input<'_>, after: &Input<'_>) -> Outcome {
-    let files = Files([before, after]);
+    let files = Files::new([before, after]);
     let findings = files.verify(&[], DEFAULT_TIMEOUT, &SolverArgs::default())?;
     report(files.text(&findings).trim_end());
     Ok(if counts(&findings)[1] == 0 { Status::Done } else { Status::No })
@@ -87,9 +91,13 @@ fn arguments(example: &Counterexample) -> Vec<String> {
     registers.chain(memory).chain(example.inputs.seed.map(|seed| format!("--seed {seed}"))).collect()
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    fn new(inputs: [&'a Input<'a>; 2]) -> Files<'a> {
+        Files { inputs, lines: inputs.map(|input| Lines::new(&input.source.text)) }
+    }
+
     fn verify(&self, only: &[String], limit: Duration, solver: &SolverArgs) -> Result<Vec<Finding>, Failure> {
-        let [before, after] = self.0;
+        let [before, after] = self.inputs;
         if before.machine.arch != after.machine.arch {
             return Err(Failure::usage("the two files are for different architectures"));
         }
@@ -119,9 +127,8 @@ impl Files<'_> {
 
     /// The file's name, and the number and text of a line.
     fn line(&self, side: usize, offset: usize) -> (&str, usize, &str) {
-        let source = self.0[side].source;
-        let number = source.line_number(offset);
-        (&source.name, number, source.text.lines().nth(number - 1).unwrap_or("").trim())
+        let (number, text) = self.lines[side].at(offset);
+        (&self.inputs[side].source.name, number, text)
     }
 
     fn text(&self, findings: &[Finding]) -> String {

@@ -2,9 +2,42 @@
 
 use super::constant::Bytes;
 use super::emit::Arg;
-use super::permute::{Byte, Input, Map, Plan, Recipe, constant_bytes, sources};
+use super::permute::{self, Cell, Input, Plan, Recipe};
 use super::select::Selector;
 use gmir_ir::{Inst, Op, Operand, VReg};
+
+/// Where one byte comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Byte {
+    Any,
+    Constant(u8),
+    /// A byte of a vector, or of a scalar in a float register.
+    Vector(VReg, u8),
+    /// A byte of a scalar in a general register.
+    General(VReg, u8),
+}
+
+pub(super) type Map = [Byte; 16];
+
+impl Byte {
+    fn source(self) -> Option<VReg> {
+        match self {
+            Byte::Vector(source, _) | Byte::General(source, _) => Some(source),
+            _ => None,
+        }
+    }
+}
+
+fn constant_bytes(map: &Map) -> Option<Bytes> {
+    let value = |byte| if let Byte::Constant(value) = byte { Some(value) } else { None };
+    map.iter().all(|byte| byte.source().is_none()).then(|| map.map(value))
+}
+
+/// Whether the bytes come from more than one place. All constants count as one.
+fn is_mixed(map: &Map) -> bool {
+    let mut sources = map.iter().filter(|byte| **byte != Byte::Any).map(|byte| byte.source());
+    sources.next().is_some_and(|first| sources.any(|other| other != first))
+}
 
 impl Selector<'_> {
     /// The map of a value that has one. That of a constant holds in every region.
@@ -35,7 +68,7 @@ impl Selector<'_> {
         }
         let ty = self.values.ty(reg);
         // A vector that is gathered anyway, from several sources, is itself the better source.
-        let is_source = |map: &Map| ty.is_vector() && self.values.get(reg).uses > 1 && sources(map).len() > 1;
+        let is_source = |map: &Map| ty.is_vector() && self.values.get(reg).uses > 1 && is_mixed(map);
         let literal = self.values.def(reg).and_then(|def| def.literal());
         let is_in_vector = self.values.is_float(reg) || self.vectors.contains_key(&reg);
         let is_general = !ty.is_vector() && ty.size() <= 64 && !is_in_vector;
@@ -103,30 +136,41 @@ impl Selector<'_> {
 
     /// A Z register with the bytes of `map`.
     pub fn gather(&mut self, map: &Map) -> Option<VReg> {
-        let plan = self.planner.plan(map);
-        self.follow(&plan)
+        // The planner numbers the sources, so that one plan serves all maps of the same shape.
+        let mut sources: Vec<(VReg, bool)> = Vec::new();
+        let cells = map.map(|byte| match byte {
+            Byte::Any => Cell::ANY,
+            Byte::Constant(value) => Cell::constant(value),
+            Byte::Vector(reg, at) | Byte::General(reg, at) => {
+                let source = (reg, matches!(byte, Byte::General(..)));
+                let index = sources.iter().position(|known| *known == source).unwrap_or(sources.len());
+                sources.extend((index == sources.len()).then_some(source));
+                Cell::of(index as u8 + 1, at, source.1)
+            }
+        });
+        self.follow(&permute::plan(&cells), &|number| sources[usize::from(number) - 1].0)
     }
 
-    fn follow(&mut self, plan: &Plan) -> Option<VReg> {
+    fn follow(&mut self, plan: &Plan, sources: &dyn Fn(u8) -> VReg) -> Option<VReg> {
         Some(match &*plan.recipe {
             Recipe::Undefined => self.emit.undefined(),
             Recipe::Constant(bytes) => self.emit.bytes(bytes),
-            Recipe::Vector(source) => self.vector(*source)?,
-            Recipe::Dup(source, bits) => self.emit.dup(*source, *bits),
+            Recipe::Vector(source) => self.vector(sources(*source))?,
+            Recipe::Dup(source, bits) => self.emit.dup(sources(*source), *bits),
             Recipe::Mask(source, mask) => {
-                let source = self.follow(source)?;
+                let source = self.follow(source, sources)?;
                 self.emit.value("AND_ZI", &[source.into(), Arg::Imm(*mask)])
             }
             Recipe::Apply(name, operands) => {
                 let args: Vec<Arg> =
-                    operands.iter().map(|plan| self.follow(plan).map(Arg::Reg)).collect::<Option<_>>()?;
+                    operands.iter().map(|plan| self.follow(plan, sources).map(Arg::Reg)).collect::<Option<_>>()?;
                 self.emit.value(name, &args)
             }
             Recipe::Step(step, x, y) => {
                 // An operand that does not matter would still be waited for.
                 let either =
                     |plans: [&Plan; 2]| plans[usize::from(matches!(*plans[0].recipe, Recipe::Undefined))].clone();
-                let (x, y) = (self.follow(&either([x, y]))?, self.follow(&either([y, x]))?);
+                let (x, y) = (self.follow(&either([x, y]), sources)?, self.follow(&either([y, x]), sources)?);
                 let arg = |input: &Input| match *input {
                     Input::X => x.into(),
                     Input::Y => y.into(),

@@ -4,49 +4,75 @@
 
 use super::constant::{self, Bytes};
 use super::emit::{first_lanes, letter};
-use gmir_ir::VReg;
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 use std::array::from_fn;
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-/// Where one byte comes from.
+/// How many maps one plan may try in every way.
+const BUDGET: u32 = 48;
+const MOST_REMEMBERED: usize = 1 << 14;
+
+/// Where one byte comes from. Above the byte's place in its source stands the number of that source, from 1 to 16; for
+/// a constant, these are its value and 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Byte {
-    Any,
-    Constant(u8),
-    /// A byte of a vector, or of a scalar in a float register.
-    Vector(VReg, u8),
-    /// A byte of a scalar in a general register.
-    General(VReg, u8),
-}
+pub(super) struct Cell(u16);
 
-pub(super) type Map = [Byte; 16];
+pub(super) type Map = [Cell; 16];
 
-impl Byte {
-    pub fn source(self) -> Option<VReg> {
-        match self {
-            Byte::Vector(source, _) | Byte::General(source, _) => Some(source),
-            _ => None,
-        }
+impl Cell {
+    pub const ANY: Cell = Cell(31 << 8);
+    const ZERO: Cell = Cell::constant(0);
+    const GENERAL: u16 = 1 << 13;
+
+    pub const fn constant(value: u8) -> Cell {
+        Cell(value as u16)
+    }
+
+    /// A byte of a scalar in a general register, or else of a value in a vector register.
+    pub fn of(source: u8, at: u8, is_general: bool) -> Cell {
+        Cell(u16::from(source) << 8 | u16::from(at) | if is_general { Cell::GENERAL } else { 0 })
+    }
+
+    fn source(self) -> u8 {
+        (self.0 >> 8 & 31) as u8
+    }
+
+    fn is_variable(self) -> bool {
+        self != Cell::ANY && self.source() != 0
+    }
+
+    fn is_general(self) -> bool {
+        self.0 & Cell::GENERAL != 0
+    }
+
+    /// Another byte of the same source.
+    fn at(self, at: usize) -> Cell {
+        Cell(self.0 & !255 | at as u16)
     }
 }
 
-/// The distinct sources of a map, with `None` for all its constants.
-pub(super) fn sources(map: &Map) -> SmallVec<[Option<VReg>; 4]> {
-    let mut found = SmallVec::new();
-    for byte in map.iter().filter(|byte| **byte != Byte::Any) {
-        if !found.contains(&byte.source()) {
-            found.push(byte.source());
-        }
-    }
-    found
+/// A bit for each source of a map. Bit 0 is for all its constants.
+fn sources(map: &Map) -> u32 {
+    map.iter().fold(0, |all, cell| all | 1 << cell.source()) & !(1 << Cell::ANY.source())
 }
 
-pub(super) fn constant_bytes(map: &Map) -> Option<Bytes> {
-    let value = |byte| if let Byte::Constant(value) = byte { Some(value) } else { None };
-    map.iter().all(|byte| byte.source().is_none()).then(|| map.map(value))
+/// The first byte from each source.
+fn firsts(map: &Map) -> impl Iterator<Item = Cell> {
+    let mut seen = 1u32 << Cell::ANY.source();
+    map.iter().copied().filter(move |cell| {
+        let bit = 1 << cell.source();
+        let is_new = seen & bit == 0;
+        seen |= bit;
+        is_new
+    })
+}
+
+/// A bit for each byte that passes the test.
+#[inline]
+fn bits<T: Copy>(bytes: &[T; 16], test: impl Fn(T) -> bool) -> u16 {
+    bytes.iter().enumerate().fold(0, |all, (at, byte)| all | u16::from(test(*byte)) << at)
 }
 
 /// An operand of a [`Step`].
@@ -68,6 +94,9 @@ pub(super) struct Step {
     pub name: String,
     pub inputs: Vec<Input>,
     picks: [u8; 16],
+    /// A bit for each byte that it sets to zero, and for each that it fills with junk.
+    zeros: u16,
+    junk: u16,
     cost: u32,
     is_binary: bool,
 }
@@ -76,16 +105,19 @@ static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
     use Input::{Imm, PTrue, X, Y};
     let (mut steps, all) = (Vec::new(), PTrue(8, super::emit::ALL));
     let mut add = |name: &str, size: usize, inputs: &[Input], pick: &dyn Fn(usize, usize) -> usize| {
+        let picks = from_fn(|at| pick(at / size, at % size) as u8);
         steps.push(Step {
             name: name.replace('*', &letter(8 * size as u32).to_string()),
             inputs: inputs.to_vec(),
-            picks: from_fn(|at| pick(at / size, at % size) as u8),
+            picks,
+            zeros: bits(&picks, |pick| usize::from(pick) == ZERO),
+            junk: bits(&picks, |pick| usize::from(pick) == JUNK),
             cost: 1 + u32::from(inputs.iter().any(|input| matches!(input, PTrue(..)))),
             is_binary: inputs.contains(&Y),
         });
     };
     for size in [8, 4, 2, 1] {
-        let (lanes, bits) = (16 / size, 8 * size as u32);
+        let lanes = 16 / size;
         add("ZIP1_ZZZ_*", size, &[X, Y], &|lane, at| lane % 2 * 16 + lane / 2 * size + at);
         for (odd, transpose, unzip) in [(0, "TRN1_ZZZ_*", "UZP1_ZZZ_*"), (1, "TRN2_ZZZ_*", "UZP2_ZZZ_*")] {
             add(transpose, size, &[X, Y], &|lane, at| lane % 2 * 16 + (lane & !1 | odd) * size + at);
@@ -114,7 +146,7 @@ static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
         }
         // An even count of lanes is an odd count of wider ones.
         for count in (1..lanes.min(8)).step_by(2) {
-            let first = PTrue(bits, first_lanes(count as u32).expect("a pattern"));
+            let first = PTrue(8 * size as u32, first_lanes(count as u32).expect("a pattern"));
             add("SEL_ZPZZ_*", size, &[first, X, Y], &|lane, at| lane * size + at + if lane < count { 0 } else { 16 });
             let spliced = |lane, at| at + if lane < count { lane * size } else { 16 + (lane - count) * size };
             add("SPLICE_ZPZ_*", size, &[first, X, Y], &spliced);
@@ -128,30 +160,31 @@ static STEPS: LazyLock<Vec<Step>> = LazyLock::new(|| {
     steps
 });
 
-impl Step {
-    /// What the operands must hold for the result to be `map`.
-    #[inline]
-    fn operands(&self, map: &Map) -> Option<[Map; 2]> {
-        let mut operands = [[Byte::Any; 16]; 2];
-        for (wanted, pick) in map.iter().zip(self.picks.map(usize::from)).filter(|(byte, _)| **byte != Byte::Any) {
-            if pick >= ZERO {
-                (pick == ZERO && *wanted == Byte::Constant(0)).then_some(())?;
-            } else {
-                let held = std::mem::replace(&mut operands[pick / 16][pick % 16], *wanted);
-                (held == Byte::Any || held == *wanted).then_some(())?;
-            }
+/// The steps that can give `map`, of those that `is_wanted` accepts, each with what its operands must hold.
+#[inline]
+fn steps_to(map: &Map, is_wanted: impl Fn(&Step) -> bool) -> impl Iterator<Item = (&'static Step, [Map; 2])> {
+    let (defined, zeros) = (bits(map, |cell| cell != Cell::ANY), bits(map, |cell| cell == Cell::ZERO));
+    let may_fit = move |step: &&Step| (step.junk | step.zeros & !zeros) & defined == 0 && is_wanted(step);
+    STEPS.iter().filter(may_fit).filter_map(move |step| {
+        let (mut operands, mut rest) = ([[Cell::ANY; 16]; 2], defined & !step.zeros);
+        while rest != 0 {
+            let at = rest.trailing_zeros() as usize % 16;
+            let held = std::mem::replace(&mut operands.as_flattened_mut()[usize::from(step.picks[at]) % 32], map[at]);
+            (held == Cell::ANY || held == map[at]).then_some(())?;
+            rest &= rest - 1;
         }
-        Some(operands)
-    }
+        Some((step, operands))
+    })
 }
 
 #[derive(Debug)]
 pub(super) enum Recipe {
     Undefined,
     Constant(Bytes),
-    Vector(VReg),
+    /// By the number of a source.
+    Vector(u8),
     /// A general register in every lane of this many bits.
-    Dup(VReg, u32),
+    Dup(u8, u32),
     Step(&'static Step, Plan, Plan),
     /// `and` with a logical immediate.
     Mask(Plan, i64),
@@ -184,62 +217,67 @@ impl Plan {
     }
 }
 
+/// Whether each byte of `map` that matters is as `wanted` says.
+#[inline]
+fn matches(map: &Map, wanted: impl Fn(usize) -> Cell) -> bool {
+    map.iter().enumerate().fold(true, |all, (at, cell)| all & ((*cell == Cell::ANY) | (*cell == wanted(at))))
+}
+
 /// The plan for a map that takes no permute at all.
 fn leaf(map: &Map) -> Option<Plan> {
-    let is = |byte: &dyn Fn(u8) -> Byte| (0..).zip(map).all(|(at, held)| *held == Byte::Any || *held == byte(at));
-    match *map.iter().find(|byte| **byte != Byte::Any).unwrap_or(&Byte::Any) {
-        Byte::Any => Some(Plan::new(0, Recipe::Undefined)),
-        Byte::Constant(_) => constant_bytes(map).map(Plan::constant),
-        Byte::Vector(source, _) => is(&|at| Byte::Vector(source, at)).then(|| Plan::new(0, Recipe::Vector(source))),
-        Byte::General(source, _) => {
-            let size = [1, 2, 4, 8].into_iter().find(|size| is(&|at| Byte::General(source, at % size)))?;
-            Some(Plan::new(0, Recipe::Dup(source, 8 * u32::from(size))))
-        }
+    let Some(first) = map.iter().copied().find(|cell| *cell != Cell::ANY) else {
+        return Some(Plan::new(0, Recipe::Undefined));
+    };
+    if !first.is_variable() {
+        (sources(map) == 1).then(|| Plan::constant(map.map(|cell| (cell != Cell::ANY).then_some(cell.0 as u8))))
+    } else if first.is_general() {
+        let size = [1, 2, 4, 8].into_iter().find(|size| matches(map, |at| first.at(at & (size - 1))))?;
+        Some(Plan::new(0, Recipe::Dup(first.source(), 8 * size as u32)))
+    } else {
+        matches(map, |at| first.at(at)).then(|| Plan::new(0, Recipe::Vector(first.source())))
     }
 }
 
 /// A plan of steps alone that costs at most `limit`. The search is exhaustive, so `limit` is small.
 fn search(map: &Map, limit: u32) -> Option<Plan> {
-    if let Some(plan) = leaf(map) {
+    // A constant costs an instruction, and so does each source after the first.
+    let all = sources(map);
+    let joins = (all >> 1).count_ones().saturating_sub(1);
+    if joins > limit || limit == 0 && all & 1 != 0 {
+        return None;
+    } else if let Some(plan) = leaf(map) {
         return (plan.cost <= limit).then_some(plan);
     }
-    let joins = if limit == 0 { return None } else { sources(map).iter().flatten().count() as u32 - 1 };
-    STEPS.iter().filter(|step| step.cost + joins <= limit + u32::from(step.is_binary)).find_map(|step| {
-        let left = limit.checked_sub(step.cost)?;
-        let [x, y] = step.operands(map)?;
-        let x = search(&x, left)?;
-        let y = search(&y, left - x.cost)?;
+    (limit > 0).then_some(())?;
+    let is_affordable = |step: &Step| step.cost <= limit && step.cost + joins <= limit + u32::from(step.is_binary);
+    steps_to(map, is_affordable).find_map(|(step, [x, y])| {
+        let x = search(&x, limit - step.cost)?;
+        let y = search(&y, limit - step.cost - x.cost)?;
         Some(Plan::step(step, x, y))
     })
 }
 
-/// What a register that holds the source of `byte` has in it. A general register repeats as often as `map` allows.
-fn contents(byte: Byte, map: &Map) -> Map {
-    match byte {
-        Byte::Vector(source, _) => from_fn(|at| Byte::Vector(source, at as u8)),
-        Byte::General(source, _) => {
-            let size =
-                [8, 4, 2].into_iter().find(|size| (size / 2..*size).any(|at| map.contains(&Byte::General(source, at))));
-            from_fn(|at| Byte::General(source, at as u8 % size.unwrap_or(1)))
-        }
-        _ => [byte; 16],
-    }
+/// What a register that holds the source of `cell` has in it. A general register repeats as often as `map` allows.
+fn contents(cell: Cell, map: &Map) -> Map {
+    let reaches = |size: &usize| (size / 2..*size).any(|at| map.contains(&cell.at(at)));
+    let period = if cell.is_general() { [8, 4, 2].into_iter().find(reaches).unwrap_or(1) } else { 16 };
+    from_fn(|at| cell.at(at % period))
 }
 
 /// The cheapest index vector that looks `map` up in `table`, and its lane size. A byte that equals `missing` gets an
 /// index beyond the table, and with the longest vectors only lanes wider than a byte have one.
-fn indexes(map: &Map, table: &Map, missing: impl Fn(Byte) -> bool) -> Option<(Plan, char)> {
+fn indexes(map: &Map, table: &Map, missing: impl Fn(Cell) -> bool) -> Option<(Plan, char)> {
     let at_size = |size: usize| {
         let mut bytes: Bytes = [None; 16];
         for (lane, index) in map.chunks(size).zip(bytes.chunks_mut(size)) {
-            let holds = |held: &[Byte]| lane.iter().zip(held).all(|(byte, held)| *byte == Byte::Any || byte == held);
-            if lane.iter().all(|byte| *byte == Byte::Any) {
+            let holds = |held: &[Cell]| lane.iter().zip(held).all(|(byte, held)| *byte == Cell::ANY || byte == held);
+            if lane.iter().all(|byte| *byte == Cell::ANY) {
                 continue;
             } else if let Some(found) = table.chunks(size).position(holds) {
                 index.fill(Some(0));
                 index[0] = Some(found as u8);
             } else {
-                (size > 1 && lane.iter().all(|byte| *byte == Byte::Any || missing(*byte))).then_some(())?;
+                (size > 1 && lane.iter().all(|byte| *byte == Cell::ANY || missing(*byte))).then_some(())?;
                 index.fill(Some(255));
             }
         }
@@ -249,24 +287,36 @@ fn indexes(map: &Map, table: &Map, missing: impl Fn(Byte) -> bool) -> Option<(Pl
 }
 
 fn lookup(map: &Map, table: &Map, source: impl FnOnce() -> Option<Plan>) -> Option<Plan> {
-    let (indexes, size) = indexes(map, table, |byte| byte == Byte::Constant(0))?;
+    let (indexes, size) = indexes(map, table, |byte| byte == Cell::ZERO)?;
     Some(Plan::apply(format!("TBL_ZZZ_{size}"), vec![source()?, indexes]))
 }
 
-/// Finds plans, and remembers them.
-#[derive(Default)]
-pub(super) struct Planner {
+thread_local! {
+    /// A plan depends on its map alone, so it serves every function, and each trial of one.
+    static PLANS: RefCell<HashMap<Map, Plan>> = RefCell::default();
+}
+
+/// A short way to gather a map.
+pub(super) fn plan(map: &Map) -> Plan {
+    leaf(map).unwrap_or_else(|| {
+        PLANS.with_borrow_mut(|plans| {
+            if plans.len() == MOST_REMEMBERED {
+                plans.clear();
+            }
+            plans.entry(*map).or_insert_with(|| Planner { plans: HashMap::new(), budget: BUDGET }.best(map)).clone()
+        })
+    })
+}
+
+/// The search for one plan.
+struct Planner {
+    /// For the parts of the map.
     plans: HashMap<Map, Plan>,
-    /// How many more maps may be tried in every way, for the plan being made.
+    /// How many more maps may be tried in every way.
     budget: u32,
 }
 
 impl Planner {
-    pub fn plan(&mut self, map: &Map) -> Plan {
-        self.budget = 48;
-        self.best(map)
-    }
-
     /// Recurses only on maps with fewer sources, of which there are at most 16.
     fn best(&mut self, map: &Map) -> Plan {
         if let Some(plan) = leaf(map).or_else(|| self.plans.get(map).cloned()) {
@@ -289,15 +339,14 @@ impl Planner {
 
     /// The plans that end in a lookup, in one source or in what one step keeps of two.
     fn gather(&mut self, map: &Map, plans: &mut Vec<Plan>) {
-        let first = |source| contents(*map.iter().find(|byte| byte.source() == Some(source)).expect("a source"), map);
-        match *sources(map).into_iter().flatten().map(first).collect::<Vec<Map>>() {
+        match *firsts(map).filter(|cell| cell.is_variable()).map(|cell| contents(cell, map)).collect::<Vec<Map>>() {
             [table] => plans.extend(lookup(map, &table, || leaf(&table))),
             [a, b] => {
                 for (step, [x, y]) in
                     STEPS.iter().filter(|step| step.is_binary).flat_map(|s| [(s, [a, b]), (s, [b, a])])
                 {
                     let table = step.picks.map(|pick| [&x, &y][usize::from(pick) / 16][usize::from(pick) % 16]);
-                    if map.iter().all(|byte| byte.source().is_none() || table.contains(byte)) {
+                    if map.iter().all(|byte| !byte.is_variable() || table.contains(byte)) {
                         plans.extend(lookup(map, &table, || Some(Plan::step(step, leaf(&x)?, leaf(&y)?))));
                     }
                 }
@@ -308,29 +357,28 @@ impl Planner {
 
     /// The plans that join two maps with fewer sources each.
     fn split(&mut self, map: &Map, plans: &mut Vec<Plan>) {
-        let all = sources(map);
-        if all.len() < 2 {
+        let count = sources(map).count_ones();
+        if count < 2 {
             return;
         }
-        for step in STEPS.iter().filter(|step| step.is_binary) {
+        for (step, [x, y]) in steps_to(map, |step| step.is_binary) {
+            let [in_x, in_y] = [&x, &y].map(|half| sources(half).count_ones());
             if self.budget > 0
-                && let Some([x, y]) = step.operands(map)
-                && let [in_x, in_y] = [&x, &y].map(|half| sources(half).len())
-                && in_x.max(in_y) < all.len()
-                && plans.iter().all(|plan| plan.cost + 2 > step.cost + (in_x + in_y) as u32)
+                && in_x.max(in_y) < count
+                && plans.iter().all(|plan| plan.cost + 2 > step.cost + in_x + in_y)
             {
                 plans.push(Plan::step(step, self.best(&x), self.best(&y)));
             }
         }
-        for source in all {
+        for first in firsts(map) {
             if self.budget == 0 && !plans.is_empty() {
                 break;
             }
-            let is_own = |byte: Byte| byte != Byte::Any && byte.source() == source;
-            let own = map.map(|byte| if is_own(byte) { byte } else { Byte::Any });
-            let rest = self.best(&map.map(|byte| if is_own(byte) { Byte::Any } else { byte }));
-            let keep: Bytes = map.map(|byte| (byte != Byte::Any).then_some(if is_own(byte) { 0 } else { 255 }));
-            if own.iter().all(|byte| matches!(byte, Byte::Any | Byte::Constant(0))) {
+            let is_own = |byte: Cell| byte.source() == first.source();
+            let own = map.map(|byte| if is_own(byte) { byte } else { Cell::ANY });
+            let rest = self.best(&map.map(|byte| if is_own(byte) { Cell::ANY } else { byte }));
+            let keep: Bytes = map.map(|byte| (byte != Cell::ANY).then_some(if is_own(byte) { 0 } else { 255 }));
+            if own.iter().all(|byte| matches!(*byte, Cell::ANY | Cell::ZERO)) {
                 let mask = constant::splats(&keep).find_map(|(value, bits)| constant::logical_immediate(value, bits));
                 plans.push(match mask {
                     Some(mask) => Plan::new(rest.cost + 1, Recipe::Mask(rest, mask)),
@@ -338,8 +386,8 @@ impl Planner {
                 });
                 continue;
             }
-            let table = contents(*own.iter().find(|byte| is_own(**byte)).expect("a byte of the source"), map);
-            if source.is_some()
+            let table = contents(first, map);
+            if first.is_variable()
                 && let Some(((indexes, size), table)) = indexes(map, &table, |byte| !is_own(byte)).zip(leaf(&table))
             {
                 plans.push(Plan::apply(format!("TBX_ZZZ_{size}"), vec![rest.clone(), table, indexes]));

@@ -4,7 +4,7 @@
 //! first wanted, and the instructions that nothing wants in the end are removed as dead.
 
 use super::emit::{ALL, Arg, Emitter, letter};
-use super::permute::{Map, Planner};
+use super::lanes::Map;
 use super::values::{Values, intrinsic, is_call};
 use super::windows;
 use super::{Refusal, has_sve};
@@ -32,7 +32,6 @@ pub(super) struct Selector<'a> {
     pub vectors: HashMap<VReg, VReg>,
     pub predicates: HashMap<VReg, VReg>,
     pub maps: HashMap<VReg, Map>,
-    pub planner: Planner,
     /// For the ZA loads and stores of this block that are still to come.
     pub za_operands: std::vec::IntoIter<windows::Operands>,
     /// Whether an instruction that stays generic reads the vreg.
@@ -82,7 +81,7 @@ impl Phase {
             inst.uses().for_each(|reg| stays_generic[reg.index()] = true);
         }
         let mut operands = windows::choose(&values, choices)?;
-        let (homes, vectors, predicates, maps, planner, za_operands) = Default::default();
+        let (homes, vectors, predicates, maps, za_operands) = Default::default();
         let (emit, values, phase, region) = (Emitter::new(function), &values, self, 0);
         let mut selector = Selector {
             emit,
@@ -94,7 +93,6 @@ impl Phase {
             vectors,
             predicates,
             maps,
-            planner,
             za_operands,
             stays_generic,
         };
