@@ -4,7 +4,7 @@ use crate::Legalizer;
 use gmir_ir::{Flags, Function, Op, Operand, VReg};
 use std::fmt::Write;
 
-pub(crate) fn first_free_id(function: &Function) -> usize {
+fn first_free_id(function: &Function) -> usize {
     function.fields("stack", "id").filter_map(|id| id.parse::<usize>().ok()).max().map_or(0, |id| id.saturating_add(1))
 }
 
@@ -33,7 +33,8 @@ impl Legalizer<'_> {
             self.new_slots.push((size, align));
             self.new_slots.len() - 1
         });
-        let name = self.function.add_text(&format!("%stack.{}", self.first_slot + index));
+        let first = *self.first_slot.get_or_insert_with(|| first_free_id(self.function));
+        let name = self.function.add_text(&format!("%stack.{}", first + index));
         self.op_with(Op::FrameIndex, Flags::empty(), self.function.layout.pointer(address_space), &[Operand::Raw(name)])
     }
 }

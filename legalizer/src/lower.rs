@@ -3,70 +3,83 @@
 use crate::build::int;
 use crate::split::reduction_step;
 use crate::table::Action;
-use crate::{Legalizer, Lowering, Step, Values, floats};
+use crate::{Legalizer, Step, Values, copies, floats};
 use gmir_ir::{Flags, Inst, Llt, Op, Operand, VReg};
 
-/// An expansion that is written in Rust.
-pub struct Expansion {
-    pub name: &'static str,
-    pub opcodes: &'static [Op],
-    /// What it makes of them, in a line.
-    pub summary: &'static str,
-    lowering: Lowering,
-}
-
-macro_rules! expansions {
-    ($($name:literal $($op:ident)|+ => $lowering:expr, $summary:literal;)*) => {
-        /// They apply where no rule does.
-        pub const EXPANSIONS: &[Expansion] =
-            &[$(Expansion { name: $name, opcodes: &[$(Op::$op),+], summary: $summary, lowering: $lowering }),*];
-    };
-}
-
-expansions! {
-    "expand_add_overflow" UAddO | SAddO | USubO | SSubO | UAddE | SAddE | USubE | SSubE => add_overflow,
-        "the plain sum, and a test of the top bits";
-    "expand_mul_overflow" UMulO | SMulO => mul_overflow, "the product, and a test of its high half";
-    "expand_divrem" SDivRem | UDivRem => divide_twice, "the quotient, and the dividend less its multiple";
-    "expand_fixed_point" SMulFix | UMulFix | SMulFixSat | UMulFixSat | SDivFix | UDivFix | SDivFixSat | UDivFixSat
-        => fixed_point, "exact arithmetic at twice the width";
-    "expand_average_of_bits" UAvgFloor | UAvgCeil | SAvgFloor | SAvgCeil
-        => |l, inst| (l.ty(inst.def(0)).bits() < 8).then(|| l.widen(inst, 0, 8))?, "the average of bytes";
-    "expand_reverse" BSwap | BitReverse => reverse, "swaps of ever smaller groups of bits";
-    "expand_popcount" Ctpop => popcount, "sums of ever wider fields";
-    "expand_leading_zeros" Ctlz => leading_zeros, "the zeros that remain once the top one is smeared down";
-    "expand_assertion" AssertSext | AssertZext | AssertAlign => |_, inst| Step::value(inst.reg(0)), "its operand";
-    "expand_pointer_compare" ICmp => pointer_compare, "a compare of integers";
-    "expand_address_space_cast" AddrSpaceCast => address_space_cast, "the same bits";
-    "expand_lanes" AnyExt | ZExt | SExt | Trunc => by_lanes, "one cast for each lane";
-    "expand_merge" Merge => merge, "shifts and ors";
-    "expand_unmerge" Unmerge => unmerge, "the pieces or lanes of the source";
-    "expand_bitcast" Bitcast => bitcast, "the lanes or pieces, regrouped";
-    "expand_extract" Extract => extract, "lanes, or a shift and a truncation";
-    "expand_insert" Insert | InsertSubvector => insert, "the lanes or bits around the part, and the part";
-    "expand_build_vector" Concat | ExtractSubvector | BuildVectorTrunc | SplatVector => build_vector,
-        "a G_BUILD_VECTOR of the lanes";
-    "expand_extract_lane" ExtractElt => extract_lane, "the lane, or a select for each lane";
-    "expand_insert_lane" InsertElt => |l, inst| Step::value(l.insert_lane(inst.reg(0), inst.reg(1), inst.reg(2))),
-        "a G_BUILD_VECTOR, or a select on the lane numbers";
-    "expand_shuffle" Shuffle => |l, inst| l.split(inst, Action::Split(0, 1)), "a G_BUILD_VECTOR of the lanes";
-    "expand_reduction" ReduceAdd | ReduceMul | ReduceAnd | ReduceOr | ReduceXor | ReduceSMax | ReduceSMin | ReduceUMax
-        | ReduceUMin | ReduceFAdd | ReduceFMul | ReduceFMax | ReduceFMin | ReduceFMaximum | ReduceFMinimum
-        | ReduceSeqFAdd | ReduceSeqFMul => reduce, "a tree of scalar operations, or a chain where order matters";
-    "expand_class_test" IsFpClass => floats::class_test, "range tests on the bits";
-    "expand_saturating_conversion" FpToSiSat | FpToUiSat => floats::saturating_conversion,
-        "the plain conversion, and selects for what is out of range";
-    "expand_round_to_integer" LRound | LLRound | LRint | LLRint => floats::round_to_integer,
-        "a rounding, and a conversion";
-    "expand_sincos" FSinCos => |l, inst| Step::values(&[Op::FSin, Op::FCos].map(|op| l.unary(op, inst.reg(0)))),
-        "a sine and a cosine";
-    "expand_access" Load | SExtLoad | ZExtLoad | Store => |l, inst| l.expand_access(inst), "smaller accesses";
-    "expand_inline_copy" MemCpyInline => |l, inst| l.copy_inline(inst, 16), "loads and stores";
-    "expand_compare_exchange" CmpXchgWithSuccess => compare_exchange, "the plain exchange, and a compare";
-}
-
+/// What an instruction becomes where no rule applies.
 pub(crate) fn lower(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
-    (EXPANSIONS.iter().find(|expansion| expansion.opcodes.contains(&inst.op()))?.lowering)(l, inst)
+    match inst.op() {
+        // The plain sum, and a test of the top bits.
+        Op::UAddO | Op::SAddO | Op::USubO | Op::SSubO | Op::UAddE | Op::SAddE | Op::USubE | Op::SSubE => {
+            add_overflow(l, inst)
+        }
+        // The product, and a test of its high half.
+        Op::UMulO | Op::SMulO => mul_overflow(l, inst),
+        // The quotient, and the dividend less its multiple.
+        Op::SDivRem | Op::UDivRem => divide_twice(l, inst),
+        // Exact arithmetic at twice the width.
+        Op::SMulFix
+        | Op::UMulFix
+        | Op::SMulFixSat
+        | Op::UMulFixSat
+        | Op::SDivFix
+        | Op::UDivFix
+        | Op::SDivFixSat
+        | Op::UDivFixSat => fixed_point(l, inst),
+        // The average of bytes.
+        Op::UAvgFloor | Op::UAvgCeil | Op::SAvgFloor | Op::SAvgCeil => {
+            (l.ty(inst.def(0)).bits() < 8).then(|| l.widen(inst, 0, 8))?
+        }
+        // Swaps of ever smaller groups of bits.
+        Op::BSwap | Op::BitReverse => reverse(l, inst),
+        // Sums of ever wider fields.
+        Op::Ctpop => popcount(l, inst),
+        // The zeros that remain once the top one is smeared down.
+        Op::Ctlz => leading_zeros(l, inst),
+        // Its operand.
+        Op::AssertSext | Op::AssertZext | Op::AssertAlign => Step::value(inst.reg(0)),
+        // A compare of integers.
+        Op::ICmp => pointer_compare(l, inst),
+        // The same bits.
+        Op::AddrSpaceCast => address_space_cast(l, inst),
+        // One cast for each lane.
+        Op::AnyExt | Op::ZExt | Op::SExt | Op::Trunc => by_lanes(l, inst),
+        // Shifts and ors.
+        Op::Merge => merge(l, inst),
+        // The pieces or lanes of the source.
+        Op::Unmerge => unmerge(l, inst),
+        // The lanes or pieces, regrouped.
+        Op::Bitcast => bitcast(l, inst),
+        // Lanes, or a shift and a truncation.
+        Op::Extract => extract(l, inst),
+        // The lanes or bits around the part, and the part.
+        Op::Insert | Op::InsertSubvector => insert(l, inst),
+        // A G_BUILD_VECTOR of the lanes.
+        Op::Concat | Op::ExtractSubvector | Op::BuildVectorTrunc | Op::SplatVector => build_vector(l, inst),
+        // The lane, or a select for each lane.
+        Op::ExtractElt => extract_lane(l, inst),
+        // A G_BUILD_VECTOR, or a select on the lane numbers.
+        Op::InsertElt => Step::value(l.insert_lane(inst.reg(0), inst.reg(1), inst.reg(2))),
+        // A G_BUILD_VECTOR of the lanes.
+        Op::Shuffle => l.split(inst, Action::Split(0, 1)),
+        // A tree of scalar operations, or a chain where order matters.
+        op if reduction_step(op).is_some() => reduce(l, inst),
+        // Range tests on the bits.
+        Op::IsFpClass => floats::class_test(l, inst),
+        // The plain conversion, and selects for what is out of range.
+        Op::FpToSiSat | Op::FpToUiSat => floats::saturating_conversion(l, inst),
+        // A rounding, and a conversion.
+        Op::LRound | Op::LLRound | Op::LRint | Op::LLRint => floats::round_to_integer(l, inst),
+        // A sine and a cosine.
+        Op::FSinCos => Step::values(&[Op::FSin, Op::FCos].map(|op| l.unary(op, inst.reg(0)))),
+        // Smaller accesses.
+        Op::Load | Op::SExtLoad | Op::ZExtLoad | Op::Store => l.expand_access(inst),
+        // Loads and stores.
+        Op::MemCpyInline => copies::inline(l, inst),
+        // The plain exchange, and a compare.
+        Op::CmpXchgWithSuccess => compare_exchange(l, inst),
+        _ => None,
+    }
 }
 
 /// Opcodes that are common enough not to read the rule files for.

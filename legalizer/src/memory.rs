@@ -134,22 +134,4 @@ impl Legalizer<'_> {
         let value = self.binary(Op::Or, lower, upper);
         Step::value(self.narrowed(value, ty))
     }
-
-    /// Copies a constant number of bytes in pieces of at most `widest` bytes.
-    pub fn copy_inline(&mut self, inst: &Inst, widest: u32) -> Option<Step> {
-        let Some(length) = self.constant_of(inst.reg(2)).and_then(|length| u32::try_from(length).ok()) else {
-            return self.refuse("its length must be a constant");
-        };
-        let accesses: Vec<Access> = self.function.accesses(inst).flatten().collect();
-        let [to, from] = [true, false].map(|is_store| accesses.iter().find(|access| access.is_store == is_store));
-        let mut done = 0;
-        while done < length {
-            let bytes = 1 << widest.min(length - done).ilog2();
-            let ty = if bytes > 8 { Llt::vector(bytes / 4, 32) } else { Llt::scalar(8 * bytes) };
-            let value = self.nested(|l| Some(l.load(Op::Load, ty, inst.reg(1), from?, done, ty)))?;
-            self.store(value, inst.reg(0), to?, done, ty);
-            done += bytes;
-        }
-        Step::done()
-    }
 }

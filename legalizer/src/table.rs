@@ -90,6 +90,22 @@ impl<'a> Query<'a> {
     }
 }
 
+/// `s32` or `s64`.
+#[inline(always)]
+pub(crate) fn is_word(ty: Llt) -> bool {
+    ty == Llt::S32 || ty == Llt::S64
+}
+
+/// Gives `ty`, the type at `index`, another width.
+#[inline(always)]
+pub(crate) fn resize(index: u8, ty: Llt, bits: u32) -> Action {
+    match ty.bits().cmp(&bits) {
+        std::cmp::Ordering::Less => Action::Widen(index, bits),
+        std::cmp::Ordering::Equal => Action::Unsupported,
+        std::cmp::Ordering::Greater => Action::Narrow(index, bits),
+    }
+}
+
 /// A chain of clauses. Each does nothing once an earlier one has applied.
 #[derive(Clone, Copy)]
 #[must_use]
@@ -175,10 +191,7 @@ impl Rules {
     #[inline(always)]
     pub fn same_width(self, index: u8, other: u8) -> Rules {
         let bits = self.types[other as usize].bits();
-        self.on(index, |ty| {
-            let action = if ty.bits() < bits { Action::Widen(index, bits) } else { Action::Narrow(index, bits) };
-            (ty.bits() != bits).then_some(action)
-        })
+        self.on(index, |ty| (ty.bits() != bits).then(|| resize(index, ty, bits)))
     }
 
     #[inline(always)]

@@ -103,7 +103,7 @@ pub struct Legalizer<'a> {
     pub(crate) phis: Vec<crate::phi::Pending>,
     /// The stack objects that steps have asked for, as size and alignment.
     pub(crate) new_slots: Vec<(u32, u32)>,
-    pub(crate) first_slot: usize,
+    pub(crate) first_slot: Option<usize>,
     /// See [`crate::Choices`].
     scalarized: &'a HashSet<usize>,
     depth: u32,
@@ -122,7 +122,7 @@ pub(crate) fn run(
     let size = function.blocks.iter().map(|block| block.insts.len() + 3).sum::<usize>();
     let mut l = Legalizer {
         facts: vec![Facts::default(); function.vregs.len()],
-        first_slot: crate::frame::first_free_id(function),
+        first_slot: None,
         function,
         target,
         module,

@@ -102,7 +102,12 @@ fn scalars_are_chosen_where_llc_makes_them_shorter() {
     });
     let count = |order| chosen.iter().zip(&only_sve).filter(|(a, b)| a.cmp(b) == order).count();
     let (shorter, longer) = (count(std::cmp::Ordering::Less), count(std::cmp::Ordering::Greater));
-    assert!(shorter >= 50 && 20 * longer <= shorter, "{shorter} functions are shorter, and {longer} longer");
+    let [with, without] = [&chosen, &only_sve].map(|sizes| sizes.iter().sum::<usize>());
+    println!(
+        "{with} instructions for {without}: of {} functions, {shorter} are shorter and {longer} longer",
+        chosen.len() - 1
+    );
+    assert!(with < without && shorter >= 50 && 20 * longer <= shorter);
 }
 
 #[test]

@@ -54,9 +54,7 @@ impl Combiner {
             hits.extend(chosen.iter().filter(|is_scalar| **is_scalar).map(|_| self.book.reason(SCALARIZE)));
             choices.scalarized = webs.offsets(&chosen);
         }
-        let note = legalize_with(function, target, module, &mut choices);
-        self.note_hits(&choices, hits);
-        note
+        self.logged(choices, hits, |choices| legalize_with(function, target, module, choices))
     }
 
     /// The last step for a combined function: [`sme::finish`], with the rewrites of this book.
@@ -67,10 +65,7 @@ impl Combiner {
         module: &Module<'_>,
         hits: &mut Vec<Reason>,
     ) -> Note {
-        let mut choices = self.choices();
-        let note = sme::finish(function, target, module, &mut choices);
-        self.note_hits(&choices, hits);
-        note
+        self.logged(self.choices(), hits, |choices| sme::finish(function, target, module, choices))
     }
 
     /// What a function becomes with these instructions on scalars, if it gets through.
@@ -94,10 +89,13 @@ impl Combiner {
         Choices { disabled: disabled.map(|(rewrite, _)| *rewrite).collect(), ..Choices::default() }
     }
 
-    fn note_hits(&self, choices: &Choices, hits: &mut Vec<Reason>) {
-        for fired in &choices.fired {
-            let named = ZA_REWRITES.iter().filter(|(rewrite, _)| rewrite == fired);
+    /// Runs a step, and adds the rewrites that it took to `hits`.
+    fn logged(&self, mut choices: Choices, hits: &mut Vec<Reason>, step: impl FnOnce(&mut Choices) -> Note) -> Note {
+        let note = step(&mut choices);
+        for fired in choices.fired {
+            let named = ZA_REWRITES.iter().filter(|(rewrite, _)| *rewrite == fired);
             hits.extend(named.map(|(_, procedure)| self.book.reason(*procedure)));
         }
+        note
     }
 }

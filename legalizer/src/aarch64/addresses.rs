@@ -1,32 +1,26 @@
 //! Globals, the stack pointer and variable arguments.
 
 use super::cpus::TAGGED_GLOBALS;
+use crate::globals::Global;
 use crate::{Legalizer, Os, Step};
-use gmir_ir::{Inst, Llt, Op, Operand, Text, VReg};
+use gmir_ir::{Inst, Llt, Op, Operand, VReg};
 
 const P0: Llt = Llt::pointer(0, 64);
 
-/// Whether the IR shows that `@name` is within reach of `ADRP`.
-fn is_near(l: &Legalizer<'_>, operand: &str) -> Option<bool> {
-    let name = operand.strip_prefix('@')?;
-    let name =
-        if let Some(quoted) = name.strip_prefix('"') { quoted.split('"').next() } else { name.split(' ').next() };
-    let line = l.module.ir.global(name?)?;
-    let linkage = if line.starts_with('@') { line.split_once(" = ")?.1 } else { line.split('@').next()? };
-    let words = || linkage.split(' ').take_while(|word| !matches!(*word, "global" | "constant" | "alias"));
-    let is_local = words().any(|word| matches!(word, "dso_local" | "private" | "internal" | "hidden" | "protected"));
-    let is_special =
-        words().any(|word| matches!(word, "extern_weak" | "dllimport" | "ifunc") || word.starts_with("thread_local"));
+/// Whether the IR shows that a global is within reach of `ADRP`.
+fn is_near(l: &Legalizer<'_>, global @ Global(line): Global<'_>) -> bool {
+    let is_special = global.has_any(&["extern_weak", "dllimport", "ifunc", "thread_local"]);
     let is_tagged =
         l.target.supports(TAGGED_GLOBALS) || line.ends_with("sanitize_memtag") || line.contains(", sanitize_memtag");
-    Some(is_local && !is_special && !is_tagged && !l.module.ir.has_module_flag("Code Model"))
+    global.is_local() && !is_special && !is_tagged && !l.module.ir.has_module_flag("Code Model")
 }
 
 /// A page and an offset, which a load can fold. The selector takes any other global as it is.
 pub fn global(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
     let Operand::Raw(text) = inst.operands()[0] else { return Some(Step::Keep) };
     let symbol = l.function.text(text).to_owned();
-    if is_near(l, &symbol) != Some(true) || l.ty(inst.def(0)) != P0 {
+    let global = Global::of(&l.module.ir, l.function, inst).filter(|_| symbol.starts_with('@'));
+    if !global.is_some_and(|global| is_near(l, global)) || l.ty(inst.def(0)) != P0 {
         return Some(Step::Keep);
     }
     let page = l.function.new_vreg_in("gpr64", P0);
@@ -71,7 +65,7 @@ pub fn stack(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
                 let limit = l.in_class("gpr64common", new);
                 let [sp, flags, read] =
                     ["implicit-def $sp", "implicit-def $nzcv", "implicit $sp"].map(|it| l.physical(it));
-                l.place_named("PROBED_STACKALLOC_DYN", 0, &[limit, sp, flags, read], Text::default());
+                l.place_effect("PROBED_STACKALLOC_DYN", &[limit, sp, flags, read]);
             } else {
                 set_stack_pointer(l, new);
             }

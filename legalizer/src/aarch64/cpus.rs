@@ -2,7 +2,6 @@
 
 use crate::catalog::{Catalog, Features};
 
-pub const FP: Features = CATALOG.feature("fp-armv8");
 pub const NEON: Features = CATALOG.feature("neon");
 pub const FULLFP16: Features = CATALOG.feature("fullfp16");
 pub const CSSC: Features = CATALOG.feature("cssc");
@@ -10,7 +9,6 @@ pub const LSE: Features = CATALOG.feature("lse");
 pub const MOPS: Features = CATALOG.feature("mops");
 pub const SME_FA64: Features = CATALOG.feature("sme-fa64");
 pub const OUTLINE_ATOMICS: Features = CATALOG.feature("outline-atomics");
-pub const STRICT_ALIGN: Features = CATALOG.feature("strict-align");
 pub const TAGGED_GLOBALS: Features = CATALOG.feature("tagged-globals");
 
 pub const CATALOG: Catalog = Catalog {

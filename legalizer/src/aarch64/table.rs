@@ -3,8 +3,8 @@
 use super::cpus::{CSSC, FULLFP16, LSE, NEON, OUTLINE_ATOMICS};
 use super::{addresses, atomics, intrinsics, scalars, vectors};
 use crate::Os;
-use crate::table::Action::{Bitcast, Custom, Expand, Legal, Libcall, Narrow, Pad, Split, Unsupported, Widen};
-use crate::table::{Query, Rules, Verdict};
+use crate::table::Action::{Bitcast, Custom, Expand, Legal, Libcall, Pad, Split, Unsupported, Widen};
+use crate::table::{Query, Rules, Verdict, is_word, resize};
 use gmir_ir::{Dialect, Llt, Op};
 
 const S16: Llt = Llt::S16;
@@ -12,12 +12,6 @@ const S32: Llt = Llt::S32;
 const S64: Llt = Llt::S64;
 const S128: Llt = Llt::S128;
 const V2S64: Llt = Llt::vector(2, 64);
-
-/// `s32` or `s64`.
-#[inline(always)]
-fn is_word(ty: Llt) -> bool {
-    ty == S32 || ty == S64
-}
 
 #[inline(always)]
 fn is_pointer(ty: Llt) -> bool {
@@ -300,16 +294,6 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         }
         op if op.is_carrier() || op.is_intrinsic() => intrinsics::verdict(q),
         _ => r.legal(),
-    }
-}
-
-/// Gives the type at `index` another width.
-#[inline(always)]
-fn resize(index: u8, ty: Llt, bits: u32) -> crate::table::Action {
-    match ty.bits().cmp(&bits) {
-        std::cmp::Ordering::Less => Widen(index, bits),
-        std::cmp::Ordering::Equal => Unsupported,
-        std::cmp::Ordering::Greater => Narrow(index, bits),
     }
 }
 

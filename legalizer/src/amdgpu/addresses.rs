@@ -2,8 +2,9 @@
 
 use super::cpus::GFX9;
 use super::space;
-use crate::{Legalizer, Os, Step, int};
-use gmir_ir::{Access, Inst, Layout, Llt, Op, Operand, VReg};
+use crate::globals::Global;
+use crate::{Legalizer, Os, Step, copies, int};
+use gmir_ir::{Inst, Layout, Llt, Op, Operand, VReg};
 
 /// The most bytes that a copy or fill may have. LLVM makes loops of longer ones before they become MIR.
 const LONGEST_BLOCK: u32 = 4096;
@@ -17,22 +18,12 @@ pub(super) fn global(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
         return l.refuse("only amdhsa's globals are supported");
     }
     let symbol = l.function.text(symbol).to_owned();
-    let name = symbol.trim_start_matches('@').trim_matches('"');
-    let is_local =
-        |has: &dyn Fn(&str) -> bool| ["internal", "private", "hidden", "protected", "dso_local"].into_iter().any(has);
-    let is_near = match (l.module.ir.global(name), l.module.ir.function(name)) {
-        (Some(line), _) => {
-            let keywords = line.split(' ').take_while(|word| !matches!(*word, "global" | "constant" | "alias"));
-            is_local(&|keyword| keywords.clone().any(|word| word == keyword))
-        }
-        (_, Some(function)) => is_local(&|keyword| function.has_keyword(keyword)),
-        _ => false,
-    };
+    let is_near = Global::of(&l.module.ir, l.function, inst).is_some_and(Global::is_local);
     let (table, relocation) = (Layout::Amdgpu.pointer(space::CONSTANT), if is_near { "rel32" } else { "gotprel32" });
     let address = l.function.new_vreg_in("sreg_64", if is_near { ty } else { table });
-    let halves = ["lo", "hi"]
-        .map(|half| Operand::Raw(l.function.add_text(&format!("target-flags(amdgpu-{relocation}-{half}) {symbol}"))));
-    l.machine(Op::PcRelative.name(), &[address], halves, &["implicit-def $scc"]);
+    let halves = ["lo", "hi"].map(|half| l.verbatim(&format!("target-flags(amdgpu-{relocation}-{half}) {symbol}")));
+    let flags = l.physical("implicit-def $scc");
+    l.place(Inst::new(Op::PcRelative, &[address], halves.into_iter().chain([flags])));
     if is_near {
         return Step::value(address);
     }
@@ -46,8 +37,8 @@ pub(super) fn aperture(l: &mut Legalizer<'_>, segment: u32) -> Option<VReg> {
         return l.refuse("flat addresses of local and private memory are supported from gfx9 on");
     }
     let base = l.function.new_vreg_in("sreg_64", Llt::S64);
-    let register = l.function.add_text(if segment == space::LOCAL { "$src_shared_base" } else { "$src_private_base" });
-    l.place(Inst::new(Op::Copy, &[base], [Operand::Phys(register)]));
+    let register = l.physical(if segment == space::LOCAL { "$src_shared_base" } else { "$src_private_base" });
+    l.place(Inst::new(Op::Copy, &[base], [register]));
     Some(l.piece(base, 32, 32))
 }
 
@@ -83,35 +74,8 @@ pub(super) fn compare_exchange(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Ste
 
 /// `G_MEMCPY`, `G_MEMMOVE` and `G_MEMSET`. A GPU has no library to call.
 pub(super) fn block(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
-    let Some(length) = l.constant_of(inst.reg(2)).filter(|length| *length <= LONGEST_BLOCK.into()) else {
+    if l.constant_of(inst.reg(2)).is_none_or(|length| length > LONGEST_BLOCK.into()) {
         return l.refuse(format!("its length must be a constant of at most {LONGEST_BLOCK}"));
-    };
-    if inst.op() == Op::MemCpy {
-        return l.copy_inline(inst, 16);
     }
-    let accesses: Vec<Access> = l.function.accesses(inst).flatten().collect();
-    let [to, from] = [true, false].map(|is_store| accesses.iter().find(|access| access.is_store == is_store));
-    let filler = (inst.op() == Op::MemSet).then(|| {
-        let byte = l.resize(Op::ZExt, inst.reg(1), 32);
-        l.with_constant(Op::Mul, byte, 0x0101_0101)
-    });
-    // Everything is read before anything is written, since the two may overlap.
-    let (mut parts, mut done) = (Vec::new(), 0);
-    while done < length as u32 {
-        let bytes: u32 = 1 << (length as u32 - done).min(16).ilog2();
-        let ty = Llt::vector(bytes.div_ceil(4), 8 * bytes.min(4));
-        let value = match filler {
-            Some(word) => {
-                let lane = l.resize(Op::ZExt, word, ty.bits());
-                l.splat(lane, ty.lanes())
-            }
-            None => l.load(Op::Load, ty, inst.reg(1), from?, done, ty),
-        };
-        parts.push((value, done, ty));
-        done += bytes;
-    }
-    for (value, offset, ty) in parts {
-        l.store(value, inst.reg(0), to?, offset, ty);
-    }
-    Step::done()
+    copies::inline(l, inst)
 }

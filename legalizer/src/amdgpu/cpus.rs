@@ -5,7 +5,6 @@ use crate::catalog::{Catalog, Features};
 pub const GFX8: Features = CATALOG.feature("gfx8-insts");
 pub const GFX9: Features = CATALOG.feature("gfx9-insts");
 pub const GFX10: Features = CATALOG.feature("gfx10-insts");
-pub const GFX11: Features = CATALOG.feature("gfx11-insts");
 pub const PACKED_F32: Features = CATALOG.feature("packed-fp32-ops");
 pub const MAD_F32: Features = CATALOG.feature("mad-mac-f32-insts");
 pub const MAD_F16: Features = CATALOG.feature("mad-f16");

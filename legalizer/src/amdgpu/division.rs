@@ -94,7 +94,8 @@ fn keep_subnormals(l: &mut Legalizer<'_>, keeps: bool) {
     } else {
         ("S_SETREG_IMM32_B32", &[own, F32_DENORMAL_FIELD])
     };
-    l.machine(name, &[], immediates.iter().copied().map(Operand::Imm), &["implicit-def $mode", "implicit $mode"]);
+    let marks = ["implicit-def $mode", "implicit $mode"].map(|mark| l.physical(mark));
+    l.place_effect(name, &immediates.iter().copied().map(Operand::Imm).chain(marks).collect::<Vec<_>>());
 }
 
 /// A float quotient, nudged by the sign and size of its error so that it rounds to the right half.

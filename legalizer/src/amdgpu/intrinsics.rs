@@ -5,7 +5,7 @@ use super::{addresses, arguments, space};
 use crate::table::Action::Custom;
 use crate::table::{Query, Verdict};
 use crate::{Legalizer, Os, Step, Values, int};
-use gmir_ir::{Inst, Llt, Op, Operand, VReg};
+use gmir_ir::{Inst, Llt, Op, Operand};
 
 /// The families that gmir does not lower, by a part of their names.
 const LEFT_OUT: [&str; 7] =
@@ -73,25 +73,9 @@ pub(super) fn trap(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
         _ if l.target.os != Os::AmdHsa || !l.target.supports(GFX9) => {
             return l.refuse("traps are supported on amdhsa, from gfx9 on");
         }
-        Op::DebugTrap => l.machine("S_TRAP", &[], [Operand::Imm(3)], &[]),
-        _ if l.target.supports(TRAP_BUG) => l.machine("SIMULATED_TRAP", &[], [], &[]),
-        _ => l.machine("S_TRAP", &[], [Operand::Imm(2)], &[]),
+        Op::DebugTrap => l.place_effect("S_TRAP", &[Operand::Imm(3)]),
+        _ if l.target.supports(TRAP_BUG) => l.place_effect("SIMULATED_TRAP", &[]),
+        _ => l.place_effect("S_TRAP", &[Operand::Imm(2)]),
     }
     Step::done()
-}
-
-impl Legalizer<'_> {
-    /// A selected instruction.
-    pub(super) fn machine(
-        &mut self,
-        name: &str,
-        defs: &[VReg],
-        operands: impl IntoIterator<Item = Operand>,
-        implicit: &[&str],
-    ) {
-        let implicit: Vec<Operand> = implicit.iter().map(|name| Operand::Phys(self.function.add_text(name))).collect();
-        let inst = Inst::new(Op::from_name(name).unwrap_or(Op::Unknown), defs, operands.into_iter().chain(implicit));
-        let name = self.function.add_text(name);
-        self.place(inst.named(name));
-    }
 }

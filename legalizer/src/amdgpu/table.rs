@@ -2,8 +2,8 @@
 
 use super::cpus::{GFX8, GFX9, MAD_F16, MAD_F32, PACKED_F32};
 use super::{addresses, conversions, division, functions, intrinsics, values};
-use crate::table::Action::{self, Bitcast, Custom, Expand, Narrow, Pad, Split, Unsupported, Widen};
-use crate::table::{Query, Rules, Verdict};
+use crate::table::Action::{Bitcast, Custom, Expand, Pad, Split, Unsupported, Widen};
+use crate::table::{Query, Rules, Verdict, is_word, resize};
 use crate::{Os, Target};
 use gmir_ir::{Llt, Op};
 
@@ -22,11 +22,6 @@ pub mod space {
     pub const LOCAL: u32 = 3;
     pub const CONSTANT: u32 = 4;
     pub const PRIVATE: u32 = 5;
-}
-
-#[inline(always)]
-fn is_word(ty: Llt) -> bool {
-    ty == S32 || ty == S64
 }
 
 #[inline(always)]
@@ -65,16 +60,6 @@ impl Rules {
             (true, 32 | 64) if ty.lanes() > 8 => Some(Split(index, 8)),
             _ => Some(Split(index, 1)),
         })
-    }
-}
-
-/// Gives the type at `index` another width.
-#[inline(always)]
-fn resize(index: u8, ty: Llt, bits: u32) -> Action {
-    match ty.bits().cmp(&bits) {
-        std::cmp::Ordering::Less => Widen(index, bits),
-        std::cmp::Ordering::Equal => Unsupported,
-        std::cmp::Ordering::Greater => Narrow(index, bits),
     }
 }
 
@@ -189,8 +174,7 @@ pub fn verdict(q: &Query<'_>) -> Verdict {
         Op::BrCond => r.legal_if(a == S1).tolerate_if(a == S32).otherwise(resize(0, a, 1)),
         Op::BrJt | Op::BrIndirect | Op::JumpTable | Op::Vscale | Op::StepVector | Op::VectorCompress => r.unsupported(),
         Op::VaStart | Op::VaArg | Op::ConstantPool | Op::BlockAddr => r.unsupported(),
-        Op::SMed3 | Op::UMed3 => r.legal_if(a == S32 || gfx9 && a == S16).unsupported(),
-        Op::FMed3 => r.legal_if(a == S32 || gfx9 && a == S16).unsupported(),
+        Op::SMed3 | Op::UMed3 | Op::FMed3 => r.legal_if(a == S32 || gfx9 && a == S16).unsupported(),
         Op::GlobalValue => r.custom(addresses::global),
         Op::AddrSpaceCast => r.scalarize(0).custom(addresses::cast),
         Op::CmpXchg => r

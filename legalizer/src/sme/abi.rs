@@ -4,8 +4,9 @@
 
 use super::Refusal;
 use super::emit::{Arg, Emitter, float_register};
-use super::interface::{Interface, Mode, Za, callees, symbol};
+use super::interface::{Interface, Mode, Za, callees};
 use super::values::is_call;
+use crate::globals::Global;
 use gmir_ir::{Dialect, EmbeddedIr, Function, Inst, Llt, Op, Operand, Traits, VReg};
 
 const SHARES_ZA: &str = "InOutZAUsePseudo";
@@ -71,8 +72,7 @@ pub(super) fn lower(
         return Ok(());
     }
     let is_thread_local = |inst: &&Inst| {
-        let line = symbol(function, inst).filter(|_| inst.op() == Op::GlobalValue).and_then(|name| ir.global(name));
-        line.is_some_and(|line| line.contains(" thread_local"))
+        inst.op() == Op::GlobalValue && Global::of(ir, function, inst).is_some_and(|it| it.has_any(&["thread_local"]))
     };
     if (own.has_za() || own.body_mode() != Mode::Normal)
         && let Some(inst) = function.insts().find(is_thread_local)

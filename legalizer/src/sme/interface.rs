@@ -1,6 +1,7 @@
 //! What a function, or the callee of one of its calls, expects of the streaming mode and of ZA.
 
-use gmir_ir::{Definition, EmbeddedIr, Function, Inst, Operand};
+use crate::globals::symbol;
+use gmir_ir::{Definition, EmbeddedIr, Function, Inst};
 use hashbrown::{HashMap, HashSet};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,12 +84,6 @@ fn callee_in(line: &str) -> Option<&str> {
         after.starts_with('(').then_some(if sigil == "@" { name } else { "" })
     });
     Some(named.unwrap_or("")).filter(|name| !name.starts_with("llvm.") && !words.any(|word| word == "asm"))
-}
-
-/// The symbol that a direct call, or a `G_GLOBAL_VALUE`, names.
-pub(super) fn symbol<'a>(function: &'a Function, call: &Inst) -> Option<&'a str> {
-    let Operand::Raw(text) = call.operands().first()? else { return None };
-    Some(function.text(*text).split_once(['@', '&'])?.1.trim_matches('"'))
 }
 
 /// The interface of each call's callee. MIR does not tie a call to its line of IR, so this is `None` where the lines

@@ -4,7 +4,7 @@ use super::typing::{Typing, has_float_formats};
 use crate::licence::Licences;
 use crate::smt::{Lane, Role, Term, Terms, Value};
 use gmir_ir::rules::{Argument, Builder, Expr, Fact, Pattern, Rule, Scope, Shape, float_literal};
-use gmir_ir::semantics::{evaluate, is_float_width};
+use gmir_ir::semantics::{self, Domain, evaluate, is_float_width};
 use gmir_ir::{Flags, Layout, Llt, Op, class};
 use std::cell::RefCell;
 
@@ -55,7 +55,6 @@ impl<'t, 'c> Instance<'t, 'c> {
             facts: RefCell::default(),
             unmodelled: None,
             lacks_numbers: false,
-
             licences: Licences::default(),
             alternatives: 0,
         }
@@ -147,11 +146,11 @@ impl<'t, 'c> Instance<'t, 'c> {
 }
 
 /// Whether a fact is true of a lane.
-pub fn holds<'d, D: gmir_ir::semantics::Domain>(
+pub fn holds<'d, D: Domain>(
     fact: Fact,
-    answer: gmir_ir::semantics::Term<'d, D>,
-    lane: gmir_ir::semantics::Lane<'d, D>,
-) -> gmir_ir::semantics::Term<'d, D> {
+    answer: semantics::Term<'d, D>,
+    lane: semantics::Lane<'d, D>,
+) -> semantics::Term<'d, D> {
     let x = lane.bits;
     match fact {
         Fact::Zeros => lane.poison | (x & answer).is(0),

@@ -7,7 +7,6 @@ use super::{Counterexample, Observed};
 use crate::Datum;
 use crate::interpret::{Ending, Inputs, Interpreted, Interpreter, Sighting, symbol_at};
 use crate::licence::LICENCES;
-
 use crate::machine::{EventKind, frozen};
 use crate::smt::{Decision, Lane, Model, Prover, Role, Term, Terms, Value};
 use gmir_ir::semantics::FloatMode;
