@@ -8,7 +8,6 @@ use rayon::prelude::*;
 use std::fmt::Write;
 use std::path::PathBuf;
 
-/// List what is malformed, or illegal for the target
 #[derive(clap::Args)]
 pub struct Args {
     /// A MIR file, or - for standard input

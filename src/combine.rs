@@ -15,7 +15,6 @@ use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// Rewrites generic MIR into shorter MIR that llc's regbankselect can take
 #[derive(clap::Parser)]
 #[command(after_help = "\
 Example:
@@ -184,7 +183,7 @@ pub fn run(args: &Args) -> Outcome {
         });
         files::write(path, [format!("{stats:#}\n")])?;
     }
-    // The process is about to end, and freeing the rules one by one would take a tenth of a small run.
+    // The process is about to end, and freeing each function's text would only hold it up.
     std::mem::forget(combined);
     std::mem::forget(input);
     std::mem::forget(source);

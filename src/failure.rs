@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::process::ExitCode;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
@@ -38,10 +37,10 @@ pub fn report(message: impl Display) {
     let _ = writeln!(anstream::stderr(), "{message}");
 }
 
-pub fn exit_code(outcome: Outcome) -> ExitCode {
-    let status = outcome.unwrap_or_else(|failure| {
+/// Reports a failure, and gives the exit status.
+pub fn status(outcome: Outcome) -> Status {
+    outcome.unwrap_or_else(|failure| {
         report(failure.message);
         failure.status
-    });
-    ExitCode::from(status as u8)
+    })
 }

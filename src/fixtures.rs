@@ -16,7 +16,6 @@ use std::path::{Path, PathBuf};
 
 const EXPECTED: &str = "#>";
 
-/// Runs fixtures, and shows how their output differs from what they expect
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  gmir test fixtures\n  gmir test fixtures/mine.mir --rules mine.rules --bless")]
 pub struct Args {

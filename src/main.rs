@@ -12,7 +12,7 @@ mod source;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use failure::{Outcome, Status};
-use std::process::ExitCode;
+use std::io::Write;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -37,18 +37,22 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Rewrites generic MIR into shorter MIR that llc's regbankselect can take
     Combine(combine::Args),
+    /// Shows the other forms of each value, what they cost, and the rules that lead to the best
     Explore(explore::Args),
+    /// Lists what is malformed, or illegal for the target
     Check(check::Args),
     #[command(flatten)]
     Proof(proof::Command),
+    /// Runs fixtures, and shows how their output differs from what they expect
     Test(fixtures::Args),
+    /// Compiles and links as clang does, with gmir in the pipeline
     Cc(cc::Args),
     /// Prints the completion script for a shell
-    Completions {
-        shell: clap_complete::Shell,
-    },
+    Completions { shell: clap_complete::Shell },
 }
 
 fn completions(shell: clap_complete::Shell) -> Outcome {
@@ -57,7 +61,7 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
     files::write(std::path::Path::new("-"), [script]).map(|()| Status::Done)
 }
 
-fn main() -> ExitCode {
+fn main() {
     let cli = Cli::parse_from(source::with_long_flags(std::env::args_os()));
     if matches!(&cli.command, Command::Combine(args) if args.verbose) {
         tracing_subscriber::fmt()
@@ -77,5 +81,8 @@ fn main() -> ExitCode {
         Command::Proof(command) => proof::run(&command),
         Command::Cc(args) => cc::run(&args),
     };
-    failure::exit_code(outcome)
+    let status = failure::status(outcome);
+    let _ = std::io::stdout().flush();
+    // An ordinary exit has the allocator hand its pages back one range at a time, a tenth of a small run.
+    signal_hook::low_level::exit(status as i32)
 }

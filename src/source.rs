@@ -8,7 +8,7 @@ use gmir_legalizer::{Machine, Request, Target};
 use std::ffi::OsString;
 use std::path::Path;
 
-/// The flags that name a target.
+// The flags that name a target. As a doc comment, this would replace the description of each command that has them.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Target (by default, from the embedded IR or the RUN lines)")]
 pub struct TargetArgs {

@@ -45,8 +45,13 @@ macro_rules! procedures {
 pub(crate) use procedures;
 
 pub fn all_procedures() -> impl Iterator<Item = &'static Procedure> {
-    let shared =
-        [crate::fold::PROCEDURES, crate::lanes::PROCEDURES, crate::skeleton::PROCEDURES, crate::saturate::PROCEDURES];
+    let shared = [
+        crate::fold::PROCEDURES,
+        crate::lanes::PROCEDURES,
+        crate::demanded::PROCEDURES,
+        crate::skeleton::PROCEDURES,
+        crate::saturate::PROCEDURES,
+    ];
     shared.into_iter().chain([crate::aarch64::PROCEDURES, crate::amdgpu::PROCEDURES, crate::sme::PROCEDURES]).flatten()
 }
 

@@ -65,8 +65,9 @@ pub(crate) fn build(
         uses,
         uniform,
         values: vec![Value::default(); count],
-        derived_facts: vec![Facts::NONE],
+        derived_facts: Vec::with_capacity(count / 8 + 4),
     };
+    builder.derived_facts.push(Facts::NONE);
     let mut position = 0;
     for &block in order {
         builder.rewriter.loop_depth = cfg.loop_depth[block as usize];
@@ -113,7 +114,9 @@ impl Builder<'_, '_> {
         let is_available = |reg: &VReg| {
             self.values[reg.index()].block.is_some_and(|from| from == block || self.cfg.dominates(from, block))
         };
-        if let Some(reg) = inst.uses().find(|reg| !is_available(reg)).filter(|_| !inst.is_phi()) {
+        if !inst.is_phi()
+            && let Some(reg) = inst.uses().find(|reg| !is_available(reg))
+        {
             let name = self.function.vreg_name(reg);
             return Err(Error::new(
                 inst.offset(),
@@ -123,7 +126,7 @@ impl Builder<'_, '_> {
         if !self.pure(inst) {
             inst.uses().for_each(|reg| self.values[reg.index()].is_root = true);
             // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
-            if !op.is(Traits::LOAD) && inst.uses().next().is_some() {
+            if !op.is(Traits::LOAD) && op != Op::PtrAdd && inst.uses().next().is_some() {
                 for (index, def) in inst.defs().enumerate() {
                     self.values[def.index()].facts = self.derived_facts.len() as u32;
                     self.derived_facts.push(self.skeleton_facts(inst, index, def));
@@ -161,7 +164,8 @@ impl Builder<'_, '_> {
             return false;
         }
         let (def, ty) = (inst.def(0), function.ty(inst.def(0)));
-        let operands: SmallVec<[Id; 4]> = inst.uses().map(|reg| self.class(reg)).collect();
+        let mut operands: SmallVec<[Id; 4]> = SmallVec::new();
+        inst.uses().for_each(|reg| operands.push(self.class(reg)));
         let graph = &mut self.rewriter.graph;
         let node = match (op, inst.operands()) {
             (Op::Unmerge, _) => {
@@ -201,7 +205,7 @@ impl Builder<'_, '_> {
         let graph = &self.rewriter.graph;
         graph.model == Model::Neon
             && usage.is_only(Usage::ADDRESS)
-            && self.uses.def(self.function, inst.reg(0)).op() != Op::PtrAdd
+            && self.uses[inst.reg(0)].op != Op::PtrAdd
             && base.is_none_or(|base| graph.node(graph.resolve(base)).op != Op::PtrAdd)
             && self
                 .uses
@@ -275,11 +279,16 @@ impl Builder<'_, '_> {
     }
 
     /// The class of an operand; for a vreg of the skeleton, its leaf.
-    #[inline]
+    #[inline(always)]
     fn class(&mut self, reg: VReg) -> Id {
-        if let Some(node) = self.values[reg.index()].node {
-            return self.rewriter.graph.resolve(node);
+        match self.values[reg.index()].node {
+            Some(node) => self.rewriter.graph.resolve(node),
+            None => self.leaf(reg),
         }
+    }
+
+    /// Adds a constant, or a vreg of the skeleton.
+    fn leaf(&mut self, reg: VReg) -> Id {
         let entry = &self.uses[reg];
         let def = entry.def.of(self.function);
         if let Some(bits) = def.literal().filter(|_| self.values[reg.index()].is_literal) {

@@ -7,7 +7,7 @@
 use crate::cost::{ONE, Price};
 use crate::graph::{Graph, Link};
 use crate::lanes::is_lane_traffic;
-use crate::node::id;
+use crate::node::{id, word};
 use egg::Id;
 use gmir_ir::Cfg;
 use hashbrown::HashMap;
@@ -85,6 +85,12 @@ impl Iterator for Inputs<'_> {
     }
 }
 
+/// A bit for each class whose number is near that of `center`, and none for the others.
+#[inline]
+fn bit_of(center: Id, class: Id) -> u64 {
+    1u64.unbounded_shl(word(class).wrapping_sub(word(center)).wrapping_add(48))
+}
+
 impl<'g> Extractor<'g> {
     /// Makes the first choices for `roots`: the input's own forms, unless `given` has another for the class.
     pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: &[Id], given: &[Option<Choice>]) -> Extractor<'g> {
@@ -109,7 +115,7 @@ impl<'g> Extractor<'g> {
             sum: 0,
             is_hopeful: false,
             stack: roots.iter().map(|root| graph.resolve(*root)).collect(),
-            taken: Vec::new(),
+            taken: Vec::with_capacity(64),
         };
         roots.iter().for_each(|root| extractor.state_mut(graph.resolve(*root)).roots += 1);
         while let Some(class) = extractor.stack.pop() {
@@ -288,17 +294,30 @@ impl<'g> Extractor<'g> {
         cost.min(INFINITE)
     }
 
-    /// Takes away the references of a class's choice, and of what dies with it, for the length of one trial.
+    /// The classes that a choice is sure to need, as far as two levels down.
+    #[inline]
+    fn needs(&self, class: Id, choice: Choice) -> u64 {
+        let bit_of = |input: Id| bit_of(class, input);
+        let below = |input: Id| {
+            let is_settled = self.is_live(input) || !self.graph.has_alternatives(input);
+            if is_settled { self.cover(input, self.choice(input)).1.fold(0, |set, it| set | bit_of(it)) } else { 0 }
+        };
+        self.cover(class, choice).1.fold(0, |set, input| set | bit_of(input) | below(input))
+    }
+
+    /// Takes away the references of a class's choice, and of what dies with it, for the length of one trial. What every
+    /// choice needs costs them all the same, and stays.
     fn begin_trial(&mut self, class: Id) {
         (self.trial, self.tried) = (self.trial + 1, class);
-        let mut next = 0;
+        let others = self.choices(class).filter(|choice| *choice != self.choice(class) && self.is_possible(*choice));
+        let (common, mut next) = (others.fold(u64::MAX, |common, choice| common & self.needs(class, choice)), 0);
         let mut dying: SmallVec<[Id; 16]> = smallvec::smallvec![class];
         while let Some(&user) = dying.get(next) {
             next += 1;
             for input in self.cover(user, self.choice(user)).1 {
-                let (trial, is_full) = (self.trial, dying.len() > TRIAL_SIZE);
+                let (trial, stays) = (self.trial, dying.len() > TRIAL_SIZE || common & bit_of(class, input) != 0);
                 let state = self.state_mut(input);
-                if state.references > 1 || !is_full {
+                if state.references > 1 || !stays {
                     state.references -= 1;
                     if state.references == 0 {
                         state.freed_in = trial;

@@ -143,22 +143,21 @@ impl Known {
 
 /// The facts of an instruction's result. `operands` are its values followed by its immediates; a shuffle's mask and a
 /// source that it never reads are left out.
-#[inline]
+#[inline(never)]
 pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
-    let mut facts = Facts::NONE;
-    if op.is(Traits::FLOAT_OUT) {
-        facts.classes = float_classes(op, flags, operands) as u16;
-    }
-    if ty.bits() <= 64 && operands.iter().all(|operand| operand.ty.bits() <= 64) {
-        facts = facts.both(known_bits(op, ty, operands));
-    }
+    let (widest, no_poison) = operands
+        .iter()
+        .fold((ty.bits(), true), |(widest, no_poison), it| (widest.max(it.ty.bits()), no_poison & it.facts.no_poison));
+    let mut facts = match op.is(Traits::FLOAT_OUT) {
+        true => Facts { classes: float_classes(op, flags, operands) as u16, ..Facts::NONE },
+        false if widest <= 64 => known_bits(op, ty, operands),
+        false => Facts::NONE,
+    };
     if (Op::SiIf..=Op::VMax3F).contains(&op) {
         facts = facts.both(crate::amdgpu::facts(op, ty, operands));
     }
     facts.no_poison = op == Op::Freeze
-        || (operands.iter().all(|operand| operand.facts.no_poison)
-            && !flags.intersects(Flags::NNAN | Flags::NINF)
-            && !makes_poison(op, ty, operands));
+        || (no_poison && !flags.intersects(Flags::NNAN | Flags::NINF) && !makes_poison(op, ty, operands));
     facts.settled(ty.bits())
 }
 

@@ -7,7 +7,7 @@ use crate::rewrite::Rewriter;
 use egg::Id;
 use gmir_ir::opcode::Kind;
 use gmir_ir::semantics::{self, Concrete, Term, Value};
-use gmir_ir::{Op, Traits};
+use gmir_ir::{Op, Traits, low_bits};
 use smallvec::SmallVec;
 
 procedures! {
@@ -58,6 +58,12 @@ impl<'a> Rewriter<'a> {
     /// `None` if the node has no meaning here, is undefined behaviour, or computes a NaN, whose bits are the target's.
     fn evaluate(&self, node: &Node) -> Option<u128> {
         let (domain, graph) = (self.domain, &self.graph);
+        // Every wide constant of AMDGPU is cut into words.
+        if node.op == Op::Piece {
+            return Some(
+                graph.node(node.arg(0)).bits().unbounded_shr(node.imm(0) * node.ty.size()) & low_bits(node.ty.size()),
+            );
+        }
         let constant = |class: &Id| {
             let (ty, bits) = (graph.ty(*class), graph.node(*class).bits());
             Value::from_fn(ty, |index| Term::constant(domain, ty.bits(), bits >> (index as u32 * ty.bits())).into())

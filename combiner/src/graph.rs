@@ -381,11 +381,13 @@ impl<'t> Graph<'t> {
             );
         }
         let count = values.len() + usize::from(node.op.signature().immediates);
-        let mut operands = [Known::immediate(0); 4];
-        for (index, operand) in operands.iter_mut().enumerate().take(count) {
-            *operand = values.get(index).map_or_else(|| Known::immediate(word(node.args[index])), known);
+        let operand = |index: usize| values.get(index).map_or_else(|| Known::immediate(word(node.args[index])), known);
+        let transfer = |operands: &[Known]| facts::transfer(node.op, node.flags(), node.ty, operands);
+        match count {
+            1 => transfer(&[operand(0)]),
+            2 => transfer(&[operand(0), operand(1)]),
+            _ => transfer(&[0, 1, 2, 3].map(operand)[..count]),
         }
-        facts::transfer(node.op, node.flags(), node.ty, &operands[..count])
     }
 
     /// Whether an edge leads from one class to the other.

@@ -31,6 +31,7 @@ mod book;
 mod build;
 mod compiled;
 mod cost;
+mod demanded;
 pub mod explore;
 mod extract;
 pub mod facts;
@@ -141,7 +142,7 @@ impl Combiner {
     }
 
     fn run(&self, function: &mut Function, target: &Target, report: Report<'_>) -> Result<Vec<Reason>, Error> {
-        let mut log = Log { book: &self.book, hits: Vec::new() };
+        let mut log = Log { book: &self.book, hits: Vec::with_capacity(function.vregs.len() / 4) };
         if !is_combinable(function) {
             return Ok(log.hits);
         }

@@ -92,8 +92,8 @@ pub(crate) struct Matches<'a> {
 
 impl<'a> Matches<'a> {
     pub fn new() -> Matches<'a> {
-        let (found, nodes, types, trail) = Default::default();
-        Matches { found, nodes, registers: [id(0); 256], types, trail }
+        let (types, trail) = Default::default();
+        Matches { found: Vec::with_capacity(16), nodes: Vec::with_capacity(64), registers: [id(0); 256], types, trail }
     }
 
     /// The nodes of a match, the root first, each after the class that it stands for. An edge may lie between the two.
@@ -180,6 +180,7 @@ impl Enabled {
                     code,
                     program,
                     out,
+                    guards: program.guards[usize::from(entry.type_slot != 0 && first.type_slot != 0)],
                     shared_flags: Flags::FAST_MATH,
                     is_exact: true,
                     fuel: FUEL,
@@ -280,6 +281,7 @@ struct Run<'r, 'a> {
     code: &'a Code,
     program: &'a Program,
     out: &'r mut Matches<'a>,
+    guards: (u32, u32),
     shared_flags: Flags,
     is_exact: bool,
     fuel: u32,
@@ -404,7 +406,7 @@ impl Run<'_, '_> {
     #[inline(never)]
     fn finish(&mut self) {
         let (program, tokens, bindings) = (self.program, &*self.code.tokens, self.bindings());
-        if Reader::new(&tokens[program.guards.0 as usize..program.guards.1 as usize]).all(&bindings).raw.value == 0
+        if Reader::new(&tokens[self.guards.0 as usize..self.guards.1 as usize]).all(&bindings).raw.value == 0
             || set_bits(program.duplicated.into()).any(|variable| self.graph.is_undef(self.get(variable as u8)))
         {
             return;

@@ -8,7 +8,7 @@ use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
 use crate::matcher::{Bindings, Match, Matcher, Matches};
 use crate::node::Node;
 use crate::uses::Usage;
-use crate::{Book, aarch64, amdgpu, lanes};
+use crate::{Book, aarch64, amdgpu, demanded, lanes};
 use egg::Id;
 use gmir_ir::rules::{Argument, Builder, Fact, Scope};
 use gmir_ir::semantics::{Concrete, Term};
@@ -71,6 +71,8 @@ pub struct Rewriter<'a> {
     depth: u32,
     size_at_home: usize,
     matches: Matches<'a>,
+    /// By hash. Two constants in three are asked for again, and this answers sooner than the graph.
+    recent_constants: [Id; 64],
 }
 
 impl<'a> Rewriter<'a> {
@@ -95,6 +97,7 @@ impl<'a> Rewriter<'a> {
             depth: 0,
             size_at_home: 0,
             matches: Matches::new(),
+            recent_constants: [Id::default(); 64],
         }
     }
 
@@ -111,7 +114,12 @@ impl<'a> Rewriter<'a> {
         let node = Node::constant(if is_float { Op::FConstant } else { Op::Constant }, ty, bits);
         let lane = |index: u32| Facts::exactly(bits >> (index * ty.bits()) & ty.mask(), ty.bits());
         let facts = || (1..ty.lanes()).fold(lane(0), |facts, index| facts.either(lane(index)));
-        self.graph.add(node, facts, Home::default(), Usage::VALUE).0
+        let recent =
+            &mut self.recent_constants[((bits as u32 ^ ty.raw() << 4).wrapping_mul(0x9e37_79b1) >> 26) as usize];
+        if self.graph.size() <= usize::from(*recent) || *self.graph.node(*recent) != node {
+            *recent = self.graph.add(node, facts, Home::default(), Usage::VALUE).0;
+        }
+        *recent
     }
 
     /// `value` in every lane.
@@ -251,7 +259,12 @@ impl<'a> Rewriter<'a> {
         if lanes::simplify(self, id, is_new) || self.is_planning {
             return;
         }
+        // The forms that rewriting adds read the same parts of the same values.
+        if self.depth == 1 {
+            demanded::simplify(self, id);
+        }
         match self.graph.model {
+            _ if self.graph.entry(id).forward != id => {}
             Model::Neon => aarch64::plan(self, id),
             Model::Streaming => {}
             Model::Amdgpu => amdgpu::plan(self, id),

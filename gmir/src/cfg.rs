@@ -36,7 +36,10 @@ impl Cfg {
             loop_header: vec![None; count],
             subtree: vec![(NONE, 0); count],
         };
-        if count > 0 {
+        if matches!(&function.blocks[..], [only] if only.successors.is_empty()) {
+            cfg.order.push(0);
+            (cfg.rank[0], cfg.idom[0], cfg.subtree[0]) = (0, 0, (0, 1));
+        } else if count > 0 {
             let (preorder, parents) = cfg.search(function);
             cfg.find_dominators(&preorder, &parents);
             cfg.number_subtrees();
@@ -67,8 +70,11 @@ impl Cfg {
 
     /// Depth-first search. Returns the blocks in preorder, and the preorder number of each one's parent.
     fn search(&mut self, function: &Function) -> (Vec<u32>, Vec<u32>) {
-        let (mut preorder, mut parents) = (vec![0], vec![0]);
-        let mut stack: Vec<(u32, u32, usize)> = vec![(0, 0, 0)];
+        let [mut preorder, mut parents] = [(); 2].map(|()| Vec::with_capacity(self.idom.len()));
+        let mut stack: Vec<(u32, u32, usize)> = Vec::with_capacity(self.idom.len());
+        preorder.push(0);
+        parents.push(0);
+        stack.push((0, 0, 0));
         self.subtree[0].0 = 0;
         while let Some((block, number, next)) = stack.last_mut() {
             let successors = &function.blocks[*block as usize].successors;

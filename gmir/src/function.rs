@@ -115,6 +115,8 @@ pub struct Inst {
     pub(crate) attachments: Text,
     /// What follows `::`.
     pub(crate) memory: Text,
+    /// The type there, if the reader has seen it on its way.
+    pub(crate) memory_type: Llt,
     /// The line as it was read; empty once the instruction has changed.
     pub(crate) source: Text,
     /// Where in the file it, or the instruction that it replaces, was read.
@@ -144,6 +146,7 @@ impl Inst {
             name: none,
             attachments: none,
             memory: none,
+            memory_type: Llt::NONE,
             source: none,
             offset: 0,
         }
@@ -171,7 +174,7 @@ impl Inst {
 
     /// Sets the memory operands: the text after `::`.
     pub fn with_memory(self, memory: Text) -> Inst {
-        Inst { memory, source: Text::default(), ..self }
+        Inst { memory, memory_type: Llt::NONE, source: Text::default(), ..self }
     }
 
     /// Gives a new instruction the debug location and source line of the one that it stands for.

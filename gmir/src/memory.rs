@@ -1,6 +1,6 @@
 //! Memory operands: what a load or store says about its access.
 
-use crate::text::{Cursor, common_llt, split_operands};
+use crate::text::{Cursor, split_operands};
 use crate::{Function, Inst, Llt, Text};
 use std::fmt::Write;
 
@@ -114,16 +114,11 @@ impl Function {
         all.next()?.filter(|_| all.next().is_none())
     }
 
-    /// The type in memory of a load or store. The usual spelling is read without parsing the rest.
+    /// The type in memory of a load or store.
     #[inline]
     pub fn access_type(&self, inst: &Inst) -> Option<Llt> {
-        if let [b'(', b'l', b'o', b'a', b'd', b' ', b'(', rest @ ..]
-        | [b'(', b's', b't', b'o', b'r', b'e', b' ', b'(', rest @ ..] = &self.pool.as_bytes()[inst.memory.range()]
-            && let Some((ty, _)) = common_llt(rest, self.layout)
-        {
-            return Some(ty);
-        }
-        self.access(inst).map(|access| access.ty).filter(|ty| !ty.is_none())
+        let known = |ty: Llt| (!ty.is_none()).then_some(ty);
+        known(inst.memory_type).or_else(|| known(self.access(inst)?.ty))
     }
 
     /// The text of a changed access, for [`Inst::with_memory`]. Its metadata spoke of the old access, and is left out.

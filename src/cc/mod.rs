@@ -38,7 +38,6 @@ Examples:
   gmir cc --target=amdgcn-amd-amdhsa -mcpu=gfx900 -nogpulib -O2 -S kernel.cl
   make CC=\"gmir cc --target=aarch64-linux-gnu\"";
 
-/// Compile and link as clang does, with gmir in the pipeline
 #[derive(clap::Args)]
 #[command(after_help = HELP, arg_required_else_help = true)]
 pub struct Args {

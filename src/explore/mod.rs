@@ -24,7 +24,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-/// Shows the other forms of each value, what they cost, and the rules that lead to the best
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -34,9 +34,9 @@ pub struct Program {
     pub is_float: bool,
     /// The line of [`Code::conditions`] that says which targets it is for.
     pub condition: u32,
-    /// Where its steps start, and where its guards and its right side start and end among the tokens.
     pub steps: u32,
-    pub guards: (u32, u32),
+    /// Ranges of tokens: all the guards, and those that the table leaves open where the types are common ones.
+    pub guards: [(u32, u32); 2],
     pub right: (u32, u32),
     /// The instructions on either side.
     pub left_size: u8,
@@ -75,7 +75,9 @@ impl Code {
             if is_first || tables.last().is_some_and(|table| table.count == u64::BITS) {
                 tables.push(Table::starting_at(programs.len() as u32));
             }
-            tables.last_mut().into_iter().for_each(|table| table.add(rule, bits));
+            let (settled, mut open) = (tables.last_mut().map_or(0, |table| table.add(rule, bits)), Vec::new());
+            let guards = (0..).zip(&rule.guards).filter(|(index, _)| settled.unbounded_shr(*index) & 1 == 0);
+            guards.for_each(|(_, guard)| guard.push_tokens(&mut open));
 
             let action = match rule.relation {
                 Relation::Tile { cost } => Action::Tile(cost as u16),
@@ -96,7 +98,7 @@ impl Code {
                 is_float: rule.rhs.node().is_some_and(|node| node.op.is(Traits::FLOAT_IN)),
                 condition: line_of(rule, &mut conditions),
                 steps: steps.len() as u32,
-                guards: append(rule.guard_tokens()),
+                guards: [append(rule.guard_tokens()), append(&open)],
                 right: append(if matches!(action, Action::Tile(_)) { &[] } else { rule.right_tokens() }),
                 left_size: left.size,
                 right_size,

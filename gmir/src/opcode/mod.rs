@@ -139,7 +139,8 @@ static TRAITS: [Traits; Op::COUNT.next_power_of_two()] = {
     traits
 };
 
-static SIGNATURES: [OnceLock<Signature>; Op::COUNT] = [const { OnceLock::new() }; Op::COUNT];
+/// Boxed, since a run touches few of them, and each page of this table that it writes to is a fault.
+static SIGNATURES: [OnceLock<Box<Signature>>; Op::COUNT] = [const { OnceLock::new() }; Op::COUNT];
 
 /// The rows by the hash of their names, each in the first free slot from there on. Of rows that share a name, the
 /// first is found.
@@ -212,7 +213,7 @@ impl Op {
 
     #[inline]
     pub fn signature(self) -> &'static Signature {
-        SIGNATURES[self.index()].get_or_init(|| Signature::parse(ROWS[self.index()].signature))
+        SIGNATURES[self.index()].get_or_init(|| Signature::parse(ROWS[self.index()].signature).into())
     }
 
     #[inline]

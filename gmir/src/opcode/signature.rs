@@ -237,6 +237,13 @@ impl Signature {
 }
 
 impl Op {
+    /// Whether it takes any type at all, as long as its result and its value operands have that one.
+    pub(crate) fn takes_one_type(self) -> bool {
+        let signature = self.signature();
+        !self.is(Traits::VECTOR | Traits::WIDENS | Traits::NARROWS | Traits::REPACKS)
+            && signature.defs.iter().chain(&signature.operands).all(|slot| slot.index == 0 || slot.ty().is_none())
+    }
+
     /// Whether [`Op::check_types`] finds nothing wrong with an instruction that has one result.
     pub fn takes(self, result: Llt, operands: &[Llt]) -> bool {
         let signature = self.signature();

@@ -61,10 +61,13 @@ impl Rule {
         self.tokens.right.get_or_init(|| {
             let mut typer = Typer { rule: self, checks: Vec::new(), values: Vec::new() };
             typer.value(&self.rhs, &[Token::RootType], self.root().is(Traits::FLOAT_OUT));
-            [typer.checks, typer.values].concat()
+            [typer.checks.concat(), typer.values].concat()
         })
     }
 }
+
+/// How far back a check is looked for before it is made again.
+const RECENT_CHECKS: usize = 32;
 
 /// A type in terms of what a match binds.
 type Type = Vec<Token>;
@@ -72,7 +75,7 @@ type Type = Vec<Token>;
 /// Infers the types of a right side once, for all its matches.
 struct Typer<'r> {
     rule: &'r Rule,
-    checks: Vec<Token>,
+    checks: Vec<Vec<Token>>,
     values: Vec<Token>,
 }
 
@@ -109,7 +112,13 @@ impl Typer<'_> {
 
     fn expect(&mut self, found: &[Token], wanted: &[Token]) {
         if found != wanted {
-            self.checks.extend([&[Token::SameTypes], found, wanted].concat());
+            self.check([&[Token::SameTypes], found, wanted].concat());
+        }
+    }
+
+    fn check(&mut self, check: Vec<Token>) {
+        if !self.checks.iter().rev().take(RECENT_CHECKS).any(|known| *known == check) {
+            self.checks.push(check);
         }
     }
 
@@ -152,7 +161,15 @@ impl Typer<'_> {
             .zip(slots.clone())
             .map(|it| inferred(it).unwrap_or(vec![Token::Fixed(Llt::NONE.raw())]))
             .collect();
-        self.checks.extend([&[Token::Fits(op, count)], ty, &types.concat()].concat());
+        if node.op.takes_one_type() {
+            types
+                .iter()
+                .zip(slots.clone())
+                .filter(|(_, slot)| slot.ty().is_some())
+                .for_each(|(own, _)| self.expect(own, ty));
+        } else {
+            self.check([&[Token::Fits(op, count)], ty, &types.concat()].concat());
+        }
         self.values.extend([Token::Instruction(op, node.shares_flags, count), Token::Number(node.flags.bits() as i32)]);
         self.values.extend(ty);
         for ((operand, ty), slot) in node.operands.iter().zip(&types).zip(slots) {

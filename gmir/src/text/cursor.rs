@@ -35,7 +35,7 @@ pub(crate) fn is_word(name: &str) -> bool {
 
 /// One of the commonest types and the `)` after it, which spares them [`Cursor::llt`], and their length.
 #[inline(always)]
-pub(crate) fn common_llt(text: &[u8], layout: Layout) -> Option<(Llt, usize)> {
+fn common_llt(text: &[u8], layout: Layout) -> Option<(Llt, usize)> {
     let digit = |byte: u8| u32::from(byte - b'0');
     Some(match *text {
         [b's', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b')', ..] => (Llt::scalar(10 * digit(tens) + digit(ones)), 4),

@@ -38,7 +38,10 @@ impl<'a> Reader<'a> {
         }
         if cursor.eat_str("::") {
             cursor.skip_blanks();
-            let start = cursor.position();
+            let (start, mut ahead) = (cursor.position(), cursor.clone());
+            if ahead.eat_str("(load (") || ahead.eat_str("(store (") {
+                inst.memory_type = ahead.common_llt(self.function.layout).unwrap_or_default();
+            }
             loop {
                 let end =
                     if cursor.skip_plain_group(self.text) { cursor.position() } else { self.operand_end(cursor)? };

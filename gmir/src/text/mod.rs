@@ -11,7 +11,7 @@ mod scan;
 mod validate;
 mod write;
 
-pub(crate) use cursor::{Cursor, common_llt, split_operands};
+pub(crate) use cursor::{Cursor, split_operands};
 pub(crate) use document::Document;
 pub use embedded::{Definition, EmbeddedIr};
 pub(crate) use literal::float_bits;
