@@ -122,9 +122,9 @@ fn sme_kernels_and_their_callers_share_a_file() {
 #[test]
 #[ignore = "needs LLVM and qemu"]
 fn outer_products_of_bfloat_are_told_from_those_of_halves() {
-    let flags = "-march=armv8-a+sme -fno-unwind-tables -fno-asynchronous-unwind-tables bfloat.c";
+    let flags = "-march=armv8-a+sme+sve bfloat.c";
     let (project, cpu) = (Project::new(22), ["max,sme=on,sme_fa64=off"]);
-    let (ran, report) = project.compare(&format!("-O2 {flags}"), &cpu);
+    let (ran, report) = project.compare(&format!("-O2 -g {flags}"), &cpu);
     assert!(!ran.ok().starts_with("0 "));
     assert_has(&report, "products: combined");
     assert_has(&report, "mixed: left to llc");

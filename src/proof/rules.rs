@@ -4,15 +4,18 @@ use super::solver::{Clock, SolverArgs, seconds};
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::files;
 use crate::source::Source;
+use gmir_combiner::Procedure;
 use gmir_ir::rules::{Relation, Rule, Stage};
 use gmir_prover::{RuleVerdict, prove_rule};
 use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-const PROCEDURE: &str = "procedure, checked by verify";
-const LEGALIZATION: (&str, &str) =
-    ("legalize_types", "Widens, narrows, splits and scalarizes values of illegal types.");
+const LEGALIZATION: Procedure = Procedure {
+    name: "legalize_types",
+    group: "legalizer",
+    description: "Widens, narrows, splits and scalarizes values of illegal types.",
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -59,6 +62,12 @@ impl Selection {
         self.only.is_empty() || self.only.iter().any(|text| name.contains(text) || group.contains(text))
     }
 
+    /// The built-in rewrites that are code.
+    fn procedures(&self) -> impl Iterator<Item = &'static Procedure> {
+        let all = gmir_combiner::all_procedures().chain([&LEGALIZATION]);
+        all.filter(|it| self.files.is_empty() && self.accepts(it.name, it.group))
+    }
+
     fn read(&self) -> Result<Book, Failure> {
         let mut sources: Vec<(String, Source)> = Vec::new();
         for path in &self.files {
@@ -101,6 +110,11 @@ fn kind(rule: &Rule) -> String {
     }
 }
 
+/// SME's instructions have no semantics, so `verify` cannot judge what makes them.
+fn procedure_kind(procedure: &Procedure) -> &'static str {
+    if procedure.group == "sme" { "procedure, tested under qemu" } else { "procedure, checked by verify" }
+}
+
 pub fn run(command: &Command) -> Outcome {
     match command {
         Command::List(selection) => list(selection),
@@ -113,14 +127,11 @@ fn list(selection: &Selection) -> Outcome {
     let book = selection.read()?;
     let mut rows = vec![["NAME", "GROUP", "KIND", "TARGETS"].map(String::from)];
     rows.extend(book.rules.iter().map(|(rule, _)| [rule.name.clone(), rule.group.clone(), kind(rule), targets(rule)]));
-    let procedures =
-        gmir_combiner::all_procedures().filter(|it| selection.files.is_empty() && selection.accepts(it.name, it.group));
     let target =
         |group: &str| ["aarch64", "amdgpu", "sme"].into_iter().find(|name| group.starts_with(name)).unwrap_or("all");
-    rows.extend(procedures.map(|it| [it.name, it.group, PROCEDURE, target(it.group)].map(String::from)));
-    if selection.files.is_empty() && selection.accepts(LEGALIZATION.0, "legalizer") {
-        rows.push([LEGALIZATION.0, "legalizer", PROCEDURE, "all"].map(String::from));
-    }
+    rows.extend(
+        selection.procedures().map(|it| [it.name, it.group, procedure_kind(it), target(it.group)].map(String::from)),
+    );
     let [a, b, c] = [0, 1, 2].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
     let mut out = String::new();
     for [name, group, kind, targets] in &rows {
@@ -135,9 +146,8 @@ fn show(name: &str, selection: &Selection) -> Outcome {
         let (place, text) = (book.place(entry), &book.sources[*file].text[rule.span.clone()]);
         let _ = writeln!(out, "; {name} ({place}): {}, for {}\n{text}", kind(rule), targets(rule));
     }
-    let procedures = gmir_combiner::all_procedures().map(|it| (it.name, it.description)).chain([LEGALIZATION]);
-    for (_, description) in procedures.filter(|(known, _)| *known == name && selection.files.is_empty()) {
-        let _ = writeln!(out, "; {name}: {PROCEDURE}\n; {description}");
+    for procedure in selection.procedures().filter(|procedure| procedure.name == name) {
+        let _ = writeln!(out, "; {name}: {}\n; {}", procedure_kind(procedure), procedure.description);
     }
     if out.is_empty() {
         return Err(Failure::usage(format!("there is no rule `{name}`; `gmir rules list` prints their names")));

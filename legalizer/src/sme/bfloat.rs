@@ -6,7 +6,7 @@ use gmir_ir::Function;
 /// The instructions, and the starts of the intrinsics' names, that treat a lane as bits.
 const MOVES: &str = "define ret load store phi select bitcast freeze getelementptr insertelement extractelement \
                      shufflevector masked.load masked.store sve.ld1 sve.st1 sve.ldnt1 sve.stnt1 sve.sel sve.dup sve.zip \
-                     sve.uzp sve.trn sve.rev sve.tbl sve.ext sve.splice sme.read sme.write";
+                     sve.uzp sve.trn sve.rev sve.tbl sve.ext sve.splice sme.read sme.write #dbg_";
 const PRODUCTS: [&str; 2] = ["sme.mopa.wide", "sme.mops.wide"];
 
 /// Whether a function's IR has vectors of `bfloat`, only moves them or takes their widening outer products, and takes
