@@ -111,26 +111,32 @@ impl Builder<'_, '_> {
             (value.is_literal, value.block) = (true, Some(block));
             return Ok(());
         }
-        let is_available = |reg: &VReg| {
-            self.values[reg.index()].block.is_some_and(|from| from == block || self.cfg.dominates(from, block))
-        };
-        if !inst.is_phi()
-            && let Some(reg) = inst.uses().find(|reg| !is_available(reg))
-        {
-            let name = self.function.vreg_name(reg);
-            return Err(Error::new(
-                inst.offset(),
-                format!("{name} is used here, but is not defined on every path to here"),
-            ));
+        let (mut has_uses, mut has_marks) = (false, false);
+        for operand in inst.operands() {
+            has_marks |= matches!(operand, Operand::Marked { .. });
+            let (Operand::Reg(reg) | Operand::Marked { reg, is_def: false, .. }) = *operand else { continue };
+            has_uses = true;
+            let from = self.values[reg.index()].block;
+            if from != Some(block) && !inst.is_phi() && !from.is_some_and(|from| self.cfg.dominates(from, block)) {
+                let name = self.function.vreg_name(reg);
+                let message = format!("{name} is used here, but is not defined on every path to here");
+                return Err(Error::new(inst.offset(), message));
+            }
         }
-        if !self.pure(inst) {
+        if !has_marks && self.pure(inst) {
+            return Ok(());
+        }
+        if has_uses {
             inst.uses().for_each(|reg| self.values[reg.index()].is_root = true);
-            // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
-            if !op.is(Traits::LOAD) && op != Op::PtrAdd && inst.uses().next().is_some() {
-                for (index, def) in inst.defs().enumerate() {
-                    self.values[def.index()].facts = self.derived_facts.len() as u32;
-                    self.derived_facts.push(self.skeleton_facts(inst, index, def));
-                }
+        }
+        if inst.results().is_empty() && !has_marks {
+            return Ok(());
+        }
+        // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
+        if has_uses && !op.is(Traits::LOAD) && op != Op::PtrAdd {
+            for (index, def) in inst.defs().enumerate() {
+                self.values[def.index()].facts = self.derived_facts.len() as u32;
+                self.derived_facts.push(self.skeleton_facts(inst, index, def));
             }
         }
         inst.defs().for_each(|def| self.values[def.index()].block = Some(block));
@@ -180,6 +186,7 @@ impl Builder<'_, '_> {
             }
             (_, [_, _, Operand::Mask(mask)]) => graph.shuffle(ty, [operands[0], operands[1]], function.mask(*mask)),
             (_, all) if all.len() == operands.len() => graph.variadic(op, ty, &operands),
+            (Op::ICmp | Op::FCmp, [Operand::Imm(predicate), ..]) => Node::new(op, ty, &operands, &[*predicate as u32]),
             (_, all) if all.len() <= 4 && !op.signature().operands.iter().any(|slot| slot.kind == Kind::Any) => {
                 let immediates = all
                     .iter()
@@ -244,8 +251,9 @@ impl Builder<'_, '_> {
         let class = graph.entry_mut(class);
         class.last_use = class.last_use.max(last_use(entry, class.home.block));
         let is_pinned = self.function.vregs[def.index()].pinned;
-        let value = &mut self.values[def.index()];
-        *value = Value { node: Some(node), is_pure: true, is_literal, is_root: value.is_root || is_pinned, ..*value };
+        let (value, block) = (&mut self.values[def.index()], Some(self.rewriter.home.block));
+        *value =
+            Value { node: Some(node), is_pure: true, is_literal, block, is_root: value.is_root || is_pinned, ..*value };
     }
 
     /// A copy between plain vregs of one type, or a freeze of what is already defined, is just its operand.

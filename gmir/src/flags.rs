@@ -60,12 +60,18 @@ impl Flags {
     pub const POISON: Flags = Flags::from_bits_retain(0xff00);
 
     pub fn from_word(word: &str) -> Option<Flags> {
+        Flags::from_bytes(word.as_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn from_bytes(word: &[u8]) -> Option<Flags> {
         match word {
-            // Most address computations have these three.
-            "nuw" => Some(Flags::NUW),
-            "nusw" => Some(Flags::NUSW),
-            "inbounds" => Some(Flags::INBOUNDS),
-            _ => FLAG_NAMES.iter().position(|name| *name == word).map(|bit| Flags::from_bits_retain(1 << bit)),
+            // Most integer arithmetic has one of these.
+            b"nuw" => Some(Flags::NUW),
+            b"nsw" => Some(Flags::NSW),
+            _ => {
+                FLAG_NAMES.iter().position(|name| name.as_bytes() == word).map(|bit| Flags::from_bits_retain(1 << bit))
+            }
         }
     }
 

@@ -54,6 +54,8 @@ pub struct VRegInfo {
     pub spelling: Spelling,
     /// The function's YAML names it, so it must keep its def.
     pub pinned: bool,
+    /// The reader has seen a def.
+    pub(crate) is_defined: bool,
     /// The name without its `%`; empty for a numbered vreg.
     pub(crate) name: Text,
     pub(crate) number: u32,

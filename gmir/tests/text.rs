@@ -142,3 +142,41 @@ proptest! {
         prop_assert_eq!(functions[0].blocks[0].insts[0].operands(), [Operand::Literal(bits)]);
     }
 }
+
+/// A line that ends in a blank and a comment is not one that llc prints, and takes the full reader.
+fn by_the_full_reader(text: &str) -> String {
+    let is_instruction = |line: &str| line.starts_with("    ") && (line.contains("G_") || line.contains("COPY"));
+    text.lines().map(|line| format!("{line}{}\n", if is_instruction(line) { " ;" } else { "" })).collect()
+}
+
+/// Each instruction's parts, with its types and texts spelled out; or else the error.
+fn parts(text: &str) -> Result<Vec<String>, String> {
+    let (_, functions) = read(text).map_err(|error| error.message)?;
+    let describe = |function: &Function, inst: &gmir_ir::Inst| {
+        let mut printed = inst.clone();
+        printed.set_op(inst.op());
+        let kinds: Vec<_> = inst.operands().iter().map(std::mem::discriminant).collect();
+        let memory = function.access(inst).and(function.access_type(inst));
+        format!("{} {kinds:?} {:?} {memory:?} {}", function.show(&printed), inst.flags(), function.is_ssa)
+    };
+    let code = |function| {
+        Function::insts(function).filter(|inst| inst.op() != Op::Comment).map(move |inst| describe(function, inst))
+    };
+    Ok(functions.iter().flat_map(code).collect())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_reader_of_usual_lines_agrees_with_the_full_one(line: Index, at: Index, length in 0..3usize, new in "[ ,:()%$=0-9a-z_-]{0,2}") {
+        let mut lines: Vec<String> = include_str!("../../examples/pixels.mir").lines().map(str::to_owned).collect();
+        let code: Vec<usize> = (0..lines.len()).filter(|index| lines[*index].contains(" G_")).collect();
+        let line = &mut lines[*line.get(&code)];
+        let start = 4 + at.index(line.len() - 4);
+        line.replace_range(start..(start + length).min(line.len()), &new);
+        let text = lines.join("\n") + "\n";
+        let (usual, full) = (parts(&text), parts(&by_the_full_reader(&text)));
+        prop_assert_eq!(usual.ok(), full.ok());
+    }
+}

@@ -198,7 +198,12 @@ impl Op {
 
     #[inline]
     pub fn from_name(name: &str) -> Option<Op> {
-        (name_hash(name.as_bytes())..).map_while(|slot| BY_NAME[slot % BY_NAME.len()]).find(|op| op.name() == name)
+        Op::from_bytes(name.as_bytes())
+    }
+
+    #[inline]
+    pub(crate) fn from_bytes(name: &[u8]) -> Option<Op> {
+        (name_hash(name)..).map_while(|slot| BY_NAME[slot % BY_NAME.len()]).find(|op| op.name().as_bytes() == name)
     }
 
     pub fn from_rule_name(name: &str) -> Option<Op> {

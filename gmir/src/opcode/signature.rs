@@ -145,6 +145,8 @@ pub struct Slot {
     pub class: Option<&'static str>,
     /// The type index that it is, or else [`NO_INDEX`].
     index: u8,
+    /// An earlier slot has that index too.
+    pub(crate) repeats_type: bool,
 }
 
 impl Slot {
@@ -203,8 +205,10 @@ impl Signature {
                         .unwrap_or_else(|| panic!("the opcode table has a bad signature: {text}")),
                 ),
             };
-            let mut slot = Slot { kind, class, index: NO_INDEX };
+            let mut slot = Slot { kind, class, index: NO_INDEX, repeats_type: false };
             slot.index = slot.ty().and_then(TypeExpr::variable).map_or(NO_INDEX, |index| index as u8);
+            let mut earlier = signature.defs.iter().chain(&signature.operands);
+            slot.repeats_type = slot.index != NO_INDEX && earlier.any(|other| other.index == slot.index);
             signature.immediates += u8::from(slot.ty().is_none());
             if in_defs { signature.defs.push(slot) } else { signature.operands.push(slot) }
         }

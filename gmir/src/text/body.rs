@@ -2,7 +2,7 @@
 
 use super::cursor::{Cursor, is_word};
 use super::document::fields;
-use super::scan;
+use super::{scan, usual};
 use crate::{Block, Error, Function, Inst, Op, Operand, Place, Text, Traits, VReg, VRegInfo};
 use hashbrown::HashMap;
 
@@ -26,7 +26,10 @@ pub(super) struct Reader<'a> {
 impl Function {
     pub(super) fn read_body(&mut self) -> Result<(), Error> {
         self.next_number = self.highest_listed_vreg().map_or(0, |id| id.min(MAX_NUMBER) + 1);
-        let text = std::mem::take(&mut self.pool);
+        // The last lines need a whole window too.
+        let mut text = std::mem::take(&mut self.pool);
+        text.push_str(PADDING);
+        self.is_ssa = true;
         let expected = (self.next_number as usize).min(text.len() / 16);
         self.vregs.reserve(expected);
         let mut reader = Reader {
@@ -98,6 +101,10 @@ impl Function {
     }
 }
 
+const PADDING: &str = match str::from_utf8(&[b'\n'; usual::WINDOW]) {
+    Ok(text) => text,
+    Err(_) => unreachable!(),
+};
 const MAX_NUMBER: u32 = 1 << 31;
 const BLOCK_ATTRIBUTES: [&str; 9] =
     ["align ", "landing-pad", "machine-block", "ir-block", "%ir-block", "inlineasm", "ehfunclet", "bb", "call-frame"];
@@ -245,12 +252,19 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn instruction_line(&mut self, mut cursor: Cursor<'a>, start: usize, next: usize) -> Result<(), Error> {
-        let mut inst = Inst::blank(Op::Unknown);
-        self.instruction(&mut cursor, &mut inst)?;
-        // A trailing comment stands alone, so that it outlives its instruction.
-        let end =
-            if cursor.peek() == b';' { start + self.text[start..cursor.position()].trim_end().len() } else { next };
-        inst.source = Text::new(start..end);
+        let offset = self.function.file_offset(cursor.position()) as u32;
+        let blank = || Inst { offset, source: Text::new(start..next), ..Inst::blank(Op::Unknown) };
+        let (mut inst, mut end) = (blank(), next);
+        if self.usual_instruction(cursor.position(), cursor.position() + cursor.ahead().len(), &mut inst).is_none() {
+            inst = blank();
+            self.instruction(&mut cursor, &mut inst)?;
+            // A trailing comment stands alone, so that it outlives its instruction.
+            if cursor.peek() == b';' {
+                end = start + self.text[start..cursor.position()].trim_end().len();
+                inst.source = Text::new(start..end);
+            }
+        }
+        self.function.note(&mut inst);
         self.insts.push(inst);
         self.comment(Text::new(end..next));
         Ok(())

@@ -1,6 +1,5 @@
 //! The tokens of a function's body.
 
-use super::scan;
 use crate::{Layout, Llt, Spelling, Text};
 use std::ops::Range;
 
@@ -31,21 +30,6 @@ static IN_GROUP: [bool; 256] = alphanumeric_or(b"_-.$ ,%!@+");
 /// Whether llc reads `name` without quotes.
 pub(crate) fn is_word(name: &str) -> bool {
     name.bytes().all(|byte| IN_WORD[byte as usize])
-}
-
-/// One of the commonest types and the `)` after it, which spares them [`Cursor::llt`], and their length.
-#[inline(always)]
-fn common_llt(text: &[u8], layout: Layout) -> Option<(Llt, usize)> {
-    let digit = |byte: u8| u32::from(byte - b'0');
-    Some(match *text {
-        [b's', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b')', ..] => (Llt::scalar(10 * digit(tens) + digit(ones)), 4),
-        [b'p', space @ b'0'..=b'9', b')', ..] => (layout.pointer(digit(space)), 3),
-        [b's', bits @ b'1'..=b'9', b')', ..] => (Llt::scalar(digit(bits)), 3),
-        [b'<', lanes @ b'2'..=b'9', b' ', b'x', b' ', b's', tens @ b'1'..=b'9', ones @ b'0'..=b'9', b'>', b')', ..] => {
-            (Llt::vector(digit(lanes), 10 * digit(tens) + digit(ones)), 10)
-        }
-        _ => return None,
-    })
 }
 
 impl<'a> Cursor<'a> {
@@ -160,23 +144,6 @@ impl<'a> Cursor<'a> {
         self.take_while(|byte| IN_WORD[byte as usize])
     }
 
-    /// [`Cursor::word`], for words of more than a few bytes. `whole` is the text with what follows this line.
-    #[inline(always)]
-    pub fn long_word(&mut self, whole: &str) -> &'a str {
-        let start = self.at;
-        self.skip_to(scan::word_end(whole.as_bytes(), start));
-        self.since(start)
-    }
-
-    /// Skips the rest of the line if it is one group in parentheses, with no quote or comment in it.
-    #[inline]
-    pub fn skip_plain_group(&mut self, whole: &str) -> bool {
-        let is_plain =
-            matches!(self.ahead(), [b'(', .., b')']) && scan::is_balanced(whole.as_bytes(), self.at..self.text.len());
-        self.at = if is_plain { self.text.len() } else { self.at };
-        is_plain
-    }
-
     /// A word that stops at a dot, as a register's name does.
     #[inline]
     pub fn register_name(&mut self) -> &'a str {
@@ -198,13 +165,6 @@ impl<'a> Cursor<'a> {
             1..20 => Some(value),
             _ => Some(self.since(start).parse().unwrap_or(u64::MAX)),
         }
-    }
-
-    #[inline(always)]
-    pub fn common_llt(&mut self, layout: Layout) -> Option<Llt> {
-        let (ty, length) = common_llt(self.ahead(), layout)?;
-        self.at += length;
-        Some(ty)
     }
 
     #[inline]

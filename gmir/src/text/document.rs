@@ -99,7 +99,7 @@ impl Function {
         layout: Layout,
         dialect: Dialect,
     ) -> Result<Function, Error> {
-        let pool = String::with_capacity(text.len() + text.len() / 16 + 256) + text;
+        let pool = String::with_capacity(text.len() + text.len() / 16 + 512) + text;
         let mut function = Function { layout, dialect, pool, ..Function::default() };
         function.document = Document { base, length: text.len(), ..Document::default() };
         function.read_keys(lines)?;
@@ -126,7 +126,12 @@ impl Function {
             if matches!(bytes.get(start), None | Some(b' ' | b'\n' | b'\r' | b'#' | b'-' | b']' | b'}')) {
                 continue;
             }
-            let length = scan::word_end(bytes, start) - start;
+            let mut length = scan::word_length(&bytes[start..]);
+            while length % 16 == 0
+                && let more @ 1.. = scan::word_length(&bytes[start + length..])
+            {
+                length += more;
+            }
             let colon = start + length + bytes[start + length..].iter().take_while(|byte| **byte == b' ').count();
             if length == 0 || bytes.get(colon) != Some(&b':') {
                 let message = match bytes[start] {

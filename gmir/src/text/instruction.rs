@@ -3,31 +3,26 @@
 use super::body::Reader;
 use super::cursor::Cursor;
 use super::literal;
-use crate::{Error, Flags, Inst, Llt, Op, Operand, Spelling, Text, VReg, predicate};
+use crate::{Error, Flags, Inst, Op, Operand, Spelling, Text, VReg, predicate};
 
 /// The words after a `%` that name something other than a vreg.
 const NOT_VREGS: [&str; 7] = ["stack.", "fixed-stack.", "const.", "jump-table.", "ir-block.", "ir.", "subreg."];
 
 impl<'a> Reader<'a> {
     /// Fills in a blank instruction.
-    #[inline]
+    #[inline(never)]
     pub(super) fn instruction(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
-        inst.offset = self.function.file_offset(cursor.position()) as u32;
         if self.in_bundle && cursor.eat(b'}') {
             self.in_bundle = false;
             return Ok(());
         }
         self.results(cursor, inst)?;
         self.opcode(cursor, inst)?;
-        cursor.eat_str(" ");
         cursor.skip_blanks();
         if !cursor.is_done() && !matches!(cursor.peek(), b':' | b'{') {
             loop {
-                match self.plain_vreg(cursor) {
-                    Some(reg) => inst.operands.push(reg.into()),
-                    None => self.operand(cursor, inst)?,
-                }
-                if !cursor.eat_str(", ") && !cursor.eat(b',') {
+                self.operand(cursor, inst)?;
+                if !cursor.eat(b',') {
                     break;
                 }
                 cursor.skip_blanks();
@@ -38,14 +33,9 @@ impl<'a> Reader<'a> {
         }
         if cursor.eat_str("::") {
             cursor.skip_blanks();
-            let (start, mut ahead) = (cursor.position(), cursor.clone());
-            if ahead.eat_str("(load (") || ahead.eat_str("(store (") {
-                inst.memory_type = ahead.common_llt(self.function.layout).unwrap_or_default();
-            }
+            let start = cursor.position();
             loop {
-                let end =
-                    if cursor.skip_plain_group(self.text) { cursor.position() } else { self.operand_end(cursor)? };
-                inst.memory = Text::new(start..end);
+                inst.memory = Text::new(start..self.operand_end(cursor)?);
                 if !cursor.eat(b',') {
                     break;
                 }
@@ -61,38 +51,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// A vreg as llc nearly always prints it: `%1`, `%1(s32)` or `%1:_(s32)`. Anything else is left for `register`.
-    #[inline(always)]
-    fn plain_vreg(&mut self, cursor: &mut Cursor<'a>) -> Option<VReg> {
-        let mut ahead = cursor.clone();
-        ahead.eat_str("%").then_some(())?;
-        let number = ahead.number()?;
-        let is_typed = ahead.eat_str("(") || ahead.eat_str(":_(");
-        let ty = if is_typed { ahead.common_llt(self.function.layout)? } else { Llt::NONE };
-        matches!(ahead.ahead(), [] | [b',', ..] | [b' ', b'=' | b':', ..]).then_some(())?;
-        let reg = self.listed_vreg(number)?;
-        if is_typed {
-            let info = &mut self.function.vregs[reg.index()];
-            (info.ty.is_none() || info.ty == ty).then_some(())?;
-            (info.ty, info.spelling) = (ty, Spelling::Any);
-        }
-        *cursor = ahead;
-        Some(reg)
-    }
-
     #[inline]
     fn results(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let first = cursor.peek();
         if first == b'%' || first == b'$' || (first.is_ascii_lowercase() && is_register_mark(cursor.clone().word())) {
             loop {
-                match self.plain_vreg(cursor) {
-                    Some(reg) => inst.operands.push(reg.into()),
-                    None => self.register(cursor, inst, true)?,
-                }
-                if inst.operands.len() == 1 && cursor.eat_str(" = ") {
-                    inst.def_count = 1;
-                    return Ok(());
-                }
+                self.register(cursor, inst, true)?;
                 if !cursor.eat(b',') {
                     break;
                 }
@@ -111,7 +75,7 @@ impl<'a> Reader<'a> {
     fn opcode(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let word = loop {
             cursor.skip_blanks();
-            let word = cursor.long_word(self.text);
+            let word = cursor.word();
             match word.bytes().next().filter(u8::is_ascii_lowercase).and_then(|_| Flags::from_word(word)) {
                 Some(flag) => inst.flags |= flag,
                 None => break word,
@@ -154,7 +118,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn operand(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
+    pub(super) fn operand(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
         let (start, mut ahead) = (cursor.position(), cursor.clone());
         let mut operand = None;
         match cursor.peek() {
@@ -173,12 +137,7 @@ impl<'a> Reader<'a> {
                 }
             }
             b'$' => return self.register(cursor, inst, false),
-            b'i' if ahead.eat_str("implicit $") || ahead.eat_str("implicit-def $") => {
-                inst.operands.push(Operand::Phys(Text::new(start..self.operand_end(&mut ahead)?)));
-                *cursor = ahead;
-                return Ok(());
-            }
-            b'a'..=b'z' => match ahead.long_word(self.text) {
+            b'a'..=b'z' => match ahead.word() {
                 word if is_register_mark(word) => return self.register(cursor, inst, false),
                 word if matches!(inst.op, Op::Constant | Op::FConstant | Op::Vscale) && inst.operands().is_empty() => {
                     let has_bits = self.literal(word, &mut ahead, inst)?;

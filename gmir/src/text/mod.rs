@@ -8,6 +8,7 @@ mod instruction;
 mod literal;
 mod module;
 mod scan;
+mod usual;
 mod validate;
 mod write;
 

@@ -1,6 +1,5 @@
 //! Searches that look at sixteen bytes at once. Tokens and lines are too short to repay the set-up of `memchr`.
 
-use std::ops::Range;
 use wide::u8x16;
 
 /// Sixteen bytes from `at` on, with line ends past the end of the text.
@@ -30,42 +29,50 @@ pub fn find(text: &[u8], mut at: usize, wanted: &[u8]) -> usize {
     }
 }
 
-/// The end of the letters, digits and `_-.$` from `at` on.
+/// The position of the first of `wanted` among the first 32 bytes.
 #[inline(always)]
-pub fn word_end(text: &[u8], mut at: usize) -> usize {
-    let within =
-        |bytes: u8x16, first: u8, last: u8| (bytes - u8x16::splat(first)).simd_lt(u8x16::splat(last - first + 1));
-    loop {
-        let bytes = load(text, at);
-        let alphanumeric = within(bytes | u8x16::splat(0x20), b'a', b'z') | within(bytes, b'0', b'9');
-        match (alphanumeric.to_bitmask() | among(bytes, b"_-.$")).trailing_ones() {
-            16 => at += 16,
-            length => return at + length as usize,
-        }
-    }
+pub fn first_of(text: &[u8], wanted: &[u8]) -> Option<usize> {
+    let found = among(load(text, 0), wanted) | among(load(text, 16), wanted) << 16;
+    (found != 0).then_some(found.trailing_zeros() as usize)
 }
 
-/// Whether as many parentheses close as open, and nothing hides any: no quote, brace or comment.
+/// How many of the first 16 bytes are letters, digits or `_-.$`, up to the first that is not.
+#[inline(always)]
+pub fn word_length(text: &[u8]) -> usize {
+    let bytes = load(text, 0);
+    let within =
+        |bytes: u8x16, first: u8, last: u8| (bytes - u8x16::splat(first)).simd_lt(u8x16::splat(last - first + 1));
+    let alphanumeric = within(bytes | u8x16::splat(0x20), b'a', b'z') | within(bytes, b'0', b'9');
+    (alphanumeric.to_bitmask() | among(bytes, b"_-.$")).trailing_ones() as usize
+}
+
+/// Whether the first `length` bytes are in parentheses, of which as many close as open, with no quote, brace or
+/// comment to hide any. `length` is below 256.
 #[inline]
-pub fn is_balanced(text: &[u8], range: Range<usize>) -> bool {
-    let (mut depth, mut hiding) = (0, 0);
-    for at in range.clone().step_by(16) {
-        let (bytes, inside) = (load(text, at), (1 << (range.end - at).min(16)) - 1);
-        depth += (among(bytes, b"(") & inside).count_ones() as i32 - (among(bytes, b")") & inside).count_ones() as i32;
-        hiding |= among(bytes, b"\"`{;/") & inside;
+pub fn is_one_group(text: &[u8], length: usize) -> bool {
+    let (mut depths, mut hiding) = (u8x16::splat(0), 0);
+    for at in (0..length).step_by(16) {
+        let is_inside =
+            u8x16::from_array(std::array::from_fn(|index| index as u8)).simd_lt(u8x16::splat((length - at) as u8));
+        let bytes = load(text, at) & is_inside;
+        depths = depths + bytes.simd_eq(u8x16::splat(b'(')) - bytes.simd_eq(u8x16::splat(b')'));
+        hiding |= among(bytes, b"\"`{;/");
     }
-    depth == 0 && hiding == 0
+    matches!(text[..length], [b'(', .., b')'])
+        && hiding == 0
+        && depths.to_array().into_iter().fold(0, u8::wrapping_add) == 0
 }
 
 /// The end of the line that `at` is in.
 #[inline(always)]
 pub fn line_end(text: &[u8], mut at: usize) -> usize {
-    loop {
-        match (0..4).fold(0, |found, part| found | u64::from(among(load(text, at + 16 * part), b"\n")) << (16 * part)) {
+    while let Some(chunk) = text.get(at..).and_then(<[u8]>::first_chunk::<64>) {
+        match (0..4).fold(0, |found, part| found | u64::from(among(load(chunk, 16 * part), b"\n")) << (16 * part)) {
             0 => at += 64,
             found => return at + found.trailing_zeros() as usize,
         }
     }
+    find(text, at, b"")
 }
 
 /// The position of each colon that `key`, which is not empty, stands right before.

@@ -25,21 +25,6 @@ impl Function {
     pub(super) fn validate(&mut self) -> Result<(), Error> {
         self.apply_register_list();
         let mut blocks = std::mem::take(&mut self.blocks);
-        let mut is_defined = vec![false; self.vregs.len()];
-        self.is_ssa = true;
-        for inst in blocks.iter_mut().flat_map(|block| &mut block.insts) {
-            for (index, operand) in inst.operands.iter().enumerate() {
-                match *operand {
-                    Operand::Reg(_) | Operand::Marked { is_def: false, .. } if index >= inst.def_count as usize => {}
-                    Operand::Reg(reg) | Operand::Marked { reg, .. } => {
-                        self.is_ssa &= !std::mem::replace(&mut is_defined[reg.index()], true);
-                    }
-                    _ => {}
-                }
-            }
-            self.has_debug_values |= inst.op.is(Traits::META) && inst.uses().next().is_some();
-            self.repair(inst);
-        }
         FITTING.with_borrow_mut(|known| {
             for block in &mut blocks {
                 for inst in &mut block.insts {
@@ -48,10 +33,10 @@ impl Function {
             }
             Ok(())
         })?;
-        if is_defined.contains(&false) {
+        if self.vregs.iter().any(|info| !info.is_defined) {
             let live_ins: HashSet<String> = self.fields("liveins", "virtual-reg").map(str::to_owned).collect();
             for inst in blocks.iter().flat_map(|block| &block.insts).filter(|inst| !inst.op.is(Traits::META)) {
-                let Some(reg) = inst.uses().find(|reg| !is_defined[reg.index()]) else { continue };
+                let Some(reg) = inst.uses().find(|reg| !self.vregs[reg.index()].is_defined) else { continue };
                 let name = self.vreg_name(reg);
                 if inst.operands().contains(&Operand::Reg(reg)) && !self.ty(reg).is_none() && !live_ins.contains(&name)
                 {
@@ -96,8 +81,11 @@ impl Function {
         }
     }
 
+    /// Takes note of an instruction that has just been read, and repairs it.
     #[inline]
-    fn repair(&mut self, inst: &mut Inst) {
+    pub(super) fn note(&mut self, inst: &mut Inst) {
+        inst.defs().for_each(|def| self.is_ssa &= !std::mem::replace(&mut self.vregs[def.index()].is_defined, true));
+        self.has_debug_values |= inst.op.is(Traits::META) && inst.uses().next().is_some();
         if self.dialect == Dialect::Llvm19 {
             inst.set_flags(inst.flags - Flags::NUSW);
         }

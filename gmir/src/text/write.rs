@@ -1,7 +1,7 @@
 //! Writes functions. What has not changed is copied from the text that was read.
 
 use super::literal::write_float;
-use crate::opcode::{Kind, TypeExpr};
+use crate::opcode::Kind;
 use crate::{Function, Inst, Op, Operand, Spelling, Text, Traits, VReg, predicate, signed};
 use std::ops::Range;
 
@@ -183,13 +183,7 @@ impl Function {
     /// As llc does, this shows a use's type unless an earlier operand has the same type index.
     fn shows_type(inst: &Inst, index: usize) -> bool {
         let signature = inst.op.signature();
-        let variable = |slot: Option<&crate::opcode::Slot>| slot?.ty().and_then(TypeExpr::variable);
-        let mut earlier = signature.defs.iter().chain(signature.operands.iter().take(index));
-        let own = variable(signature.operand(index));
-        own.is_none()
-            || index >= signature.operands.len()
-            || (signature.repeats_operand && index > 0)
-            || !earlier.any(|slot| variable(Some(slot)) == own)
+        (signature.repeats_operand && index > 0) || signature.operands.get(index).is_none_or(|slot| !slot.repeats_type)
     }
 
     fn write_operand(&self, inst: &Inst, index: usize, operand: Operand, out: &mut String) {
