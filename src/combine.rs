@@ -60,6 +60,9 @@ pub struct Options {
     /// How many functions to work on at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+    /// Whether to count the instructions.
+    #[arg(skip)]
+    pub counts: bool,
 }
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -159,7 +162,7 @@ pub fn run(args: &Args) -> Outcome {
     let source = Source::read(&args.input)?;
     let input = source.open(&args.target)?;
     let opening = start.elapsed();
-    let combined = combine(&input, &args.options)?;
+    let combined = combine(&input, &Options { counts: args.stats.is_some(), ..args.options.clone() })?;
     combined.functions.iter().filter_map(|done| done.message.as_ref()).for_each(report);
     if args.verify {
         let output = Source { name: format!("the output for {}", source.name), text: combined.text() };
@@ -259,7 +262,8 @@ fn one_function(input: &Input<'_>, index: usize, combiner: &Combiner, options: &
         |phase: usize, done: &mut Done| done.times[phase] = std::mem::replace(&mut clock, Instant::now()).elapsed();
     let (mut function, target) = input.function(index)?;
     let _span = tracing::debug_span!("combine", function = function.name).entered();
-    done.sizes = [function.size(); 2];
+    let size = |function: &Function| if options.counts { function.size() } else { 0 };
+    done.sizes[0] = size(&function);
     lap(0, &mut done);
     if options.function.is_empty() || options.function.contains(&function.name) {
         let mut outcome = prepare(input, combiner, &mut function, &target, &mut done.hits);
@@ -279,7 +283,7 @@ fn one_function(input: &Input<'_>, index: usize, combiner: &Combiner, options: &
         }
     }
     done.replaced = function.write_changes(&mut done.text);
-    (done.sizes[1], done.name) = (function.size(), std::mem::take(&mut function.name));
+    (done.sizes[1], done.name) = (size(&function), std::mem::take(&mut function.name));
     drop(function);
     lap(3, &mut done);
     Ok(done)

@@ -2,8 +2,9 @@
 
 use crate::cost::Model;
 use crate::facts::{self, Facts, Known};
-use crate::graph::{Home, LeafKind};
+use crate::graph::{Graph, Home, LeafKind};
 use crate::node::Node;
+use crate::regions::{self, Span};
 use crate::rewrite::Rewriter;
 use crate::uses::{Entry, Place, Usage, Uses, access_bits};
 use crate::{aarch64, amdgpu};
@@ -23,8 +24,10 @@ pub struct Value {
     pub is_literal: bool,
     /// The node is that of another value, which this one equals.
     pub is_alias: bool,
-    /// The skeleton uses it.
+    /// The skeleton uses it, or another region does.
     pub is_root: bool,
+    /// Another region uses it, and so it keeps its name.
+    pub is_shared: bool,
     /// Its block, once the walk has passed its def.
     block: Option<u32>,
     /// Where its facts are, if they were worked out at its def.
@@ -32,59 +35,107 @@ pub struct Value {
 }
 
 /// The values of a function, by vreg.
-pub type Values = Vec<Value>;
-
-struct Builder<'b, 'a> {
-    rewriter: &'b mut Rewriter<'a>,
-    function: &'b Function,
-    cfg: &'b Cfg,
-    uses: &'b Uses,
-    values: Values,
+pub struct Values {
+    all: Vec<Value>,
+    /// Those that have a node in the current region's graph.
+    in_graph: Vec<VReg>,
     /// The first is a placeholder.
     derived_facts: Vec<Facts>,
     /// On AMDGPU, the vregs that are the same in every thread.
     uniform: Vec<bool>,
 }
 
-/// Visits the blocks in dominator order, so that every operand is in the graph before its user.
+impl std::ops::Deref for Values {
+    type Target = [Value];
+
+    #[inline]
+    fn deref(&self) -> &[Value] {
+        &self.all
+    }
+}
+
+impl Values {
+    pub fn new(function: &Function, cfg: &Cfg, regions: &[Vec<Span>], model: Model) -> Values {
+        let mut all = vec![Value::default(); function.vregs.len()];
+        for (value, _) in
+            all.iter_mut().zip(regions::shared_vregs(function, regions)).filter(|(_, is_shared)| *is_shared)
+        {
+            (value.is_root, value.is_shared) = (true, true);
+        }
+        for (_, block) in (0..).zip(&function.blocks).filter(|(index, _)| !cfg.is_reachable(*index)) {
+            let users = block.insts.iter().filter(|inst| !inst.op().is(Traits::META));
+            users.flat_map(Inst::uses).for_each(|reg| all[reg.index()].is_root = true);
+        }
+        let uniform = if model == Model::Amdgpu { amdgpu::uniform_vregs(function, &cfg.order) } else { Vec::new() };
+        let mut derived_facts = Vec::with_capacity(all.len() / 8 + 4);
+        derived_facts.push(Facts::NONE);
+        Values { in_graph: Vec::with_capacity(all.len().min(regions::SIZE)), all, derived_facts, uniform }
+    }
+
+    /// The vregs whose instructions are in the graph.
+    pub fn pure(&self) -> impl Iterator<Item = VReg> + '_ {
+        self.in_graph.iter().copied().filter(|reg| self[reg.index()].is_pure)
+    }
+
+    /// The nodes that the skeleton, or another region, needs.
+    pub fn roots(&self) -> Vec<Id> {
+        self.in_graph
+            .iter()
+            .map(|reg| &self[reg.index()])
+            .filter(|it| it.is_pure && it.is_root)
+            .filter_map(|it| it.node)
+            .collect()
+    }
+
+    /// Keeps only the facts of the values of a graph that has been placed.
+    pub fn leave(&mut self, graph: &Graph<'_>) {
+        for reg in self.in_graph.drain(..) {
+            let value = &mut self.all[reg.index()];
+            let class = value.node.take().map(|node| graph.resolve(node));
+            // A vector of constants is an instruction like any other to the next region.
+            value.is_literal &= class.is_some_and(|class| !graph.ty(class).is_vector() || graph.is_undef(class));
+            if let Some(class) = class.filter(|_| value.is_shared && value.is_pure) {
+                value.facts = self.derived_facts.len() as u32;
+                self.derived_facts.push(if graph.is_undef(class) { Facts::NONE } else { graph.facts(class) });
+            }
+            value.is_pure = false;
+        }
+    }
+}
+
+struct Builder<'b, 'a> {
+    rewriter: &'b mut Rewriter<'a>,
+    function: &'b Function,
+    cfg: &'b Cfg,
+    uses: &'b Uses,
+    values: &'b mut [Value],
+    in_graph: &'b mut Vec<VReg>,
+    derived_facts: &'b mut Vec<Facts>,
+    uniform: &'b [bool],
+}
+
+/// The spans must be in dominator order, so that every operand is in the graph before its user.
 #[inline(never)]
 pub(crate) fn build(
     rewriter: &mut Rewriter<'_>,
     function: &Function,
     cfg: &Cfg,
-    order: &[u32],
+    region: &[Span],
     uses: &Uses,
-) -> Result<Values, Error> {
-    let count = function.vregs.len();
-    let uniform =
-        if rewriter.graph.model == Model::Amdgpu { amdgpu::uniform_vregs(function, order) } else { Vec::new() };
-    let mut builder = Builder {
-        rewriter,
-        function,
-        cfg,
-        uses,
-        uniform,
-        values: vec![Value::default(); count],
-        derived_facts: Vec::with_capacity(count / 8 + 4),
-    };
-    builder.derived_facts.push(Facts::NONE);
+    Values { all, in_graph, derived_facts, uniform }: &mut Values,
+) -> Result<(), Error> {
+    let mut builder = Builder { rewriter, function, cfg, uses, values: all, in_graph, derived_facts, uniform };
     let mut position = 0;
-    for &block in order {
+    for span @ &Span { block, .. } in region {
         builder.rewriter.loop_depth = cfg.loop_depth[block as usize];
-        for (index, inst) in
-            (0..).zip(&function.blocks[block as usize].insts).filter(|(_, inst)| !inst.op().is(Traits::META))
-        {
+        for (index, inst) in span.code(function) {
             position += 1;
             builder.rewriter.graph.cursor = Place { block, index };
             builder.rewriter.move_to(Home { block, position });
             builder.instruction(inst, block)?;
         }
     }
-    for (_, block) in (0..).zip(&function.blocks).filter(|(index, _)| !cfg.is_reachable(*index)) {
-        let users = block.insts.iter().filter(|inst| !inst.op().is(Traits::META));
-        users.flat_map(Inst::uses).for_each(|reg| builder.values[reg.index()].is_root = true);
-    }
-    Ok(builder.values)
+    Ok(())
 }
 
 /// The first letter and the number of a physical register such as `$q1`.
@@ -254,6 +305,7 @@ impl Builder<'_, '_> {
         let (value, block) = (&mut self.values[def.index()], Some(self.rewriter.home.block));
         *value =
             Value { node: Some(node), is_pure: true, is_literal, block, is_root: value.is_root || is_pinned, ..*value };
+        self.in_graph.push(def);
     }
 
     /// A copy between plain vregs of one type, or a freeze of what is already defined, is just its operand.
@@ -299,8 +351,12 @@ impl Builder<'_, '_> {
     fn leaf(&mut self, reg: VReg) -> Id {
         let entry = &self.uses[reg];
         let def = entry.def.of(self.function);
-        if let Some(bits) = def.literal().filter(|_| self.values[reg.index()].is_literal) {
-            let constant = self.rewriter.constant(self.function.ty(reg), bits, def.op() == Op::FConstant);
+        self.in_graph.push(reg);
+        if self.values[reg.index()].is_literal {
+            let constant = match def.literal() {
+                Some(bits) => self.rewriter.constant(self.function.ty(reg), bits, def.op() == Op::FConstant),
+                None => self.rewriter.undef(self.function.ty(reg)),
+            };
             self.rewriter.graph.entry_mut(constant).is_input = true;
             let value = &mut self.values[reg.index()];
             (value.node, value.is_pure) = (Some(constant), true);
@@ -331,7 +387,8 @@ impl Builder<'_, '_> {
             }
             Value { node: Some(node), .. } => self.rewriter.graph.facts(self.rewriter.graph.resolve(node)),
             Value { node: None, is_literal: true, .. } => {
-                Facts::exactly(self.uses.def(self.function, reg).literal().unwrap_or(0), self.function.ty(reg).bits())
+                let bits = self.uses.def(self.function, reg).literal();
+                bits.map_or(Facts::NONE, |bits| Facts::exactly(bits, self.function.ty(reg).bits()))
             }
             Value { facts: 0, .. } => {
                 let def = self.uses.def(self.function, reg);

@@ -42,6 +42,7 @@ mod lanes;
 mod matcher;
 mod node;
 mod place;
+mod regions;
 mod rewrite;
 mod saturate;
 mod skeleton;
@@ -53,14 +54,16 @@ pub use compiled::files::rule_files;
 pub use graph::Reason;
 pub use handback::lost_state;
 
+use build::Values;
 use cost::{Model, Verdicts};
 use explore::{Detail, Exploration, Limits, Outcome};
-use extract::Extractor;
+use extract::{Extractor, Selection};
 use gmir_ir::semantics::Concrete;
 use gmir_ir::{Cfg, Error, Flags, Function};
 use gmir_legalizer::Target;
 use graph::Graph;
 use matcher::Matcher;
+use place::Placement;
 use rewrite::{Log, Rewriter};
 use std::sync::{Arc, Mutex, PoisonError};
 use uses::Uses;
@@ -79,6 +82,8 @@ pub struct Combiner {
     pub book: Book,
     /// For the saturating effort.
     pub limits: Limits,
+    /// A function of more instructions is rewritten in parts, each on a graph of its own.
+    pub region_size: usize,
     effort: Effort,
     tables: Mutex<Vec<(Target, Arc<Tables>)>>,
 }
@@ -106,7 +111,7 @@ pub fn is_combinable(function: &Function) -> bool {
 
 impl Combiner {
     pub fn new(book: Book, effort: Effort) -> Combiner {
-        Combiner { book, limits: Limits::default(), effort, tables: Mutex::new(Vec::new()) }
+        Combiner { book, limits: Limits::default(), region_size: regions::SIZE, effort, tables: Mutex::new(Vec::new()) }
     }
 
     fn tables(&self, target: &Target) -> Arc<Tables> {
@@ -141,7 +146,36 @@ impl Combiner {
         Ok(found)
     }
 
-    fn run(&self, function: &mut Function, target: &Target, report: Report<'_>) -> Result<Vec<Reason>, Error> {
+    /// Saturates a graph if the effort asks for that, and extracts from it.
+    fn choose(
+        &self,
+        rewriter: &mut Rewriter<'_>,
+        function: &Function,
+        cfg: &Cfg,
+        values: &Values,
+        report: &mut Report<'_>,
+    ) -> Selection {
+        let roots = values.roots();
+        let mut extractor = Extractor::new(&rewriter.graph, cfg, &roots, &[]);
+        extractor.optimize();
+        let mut progress = Default::default();
+        if self.effort == Effort::Saturate {
+            let start = saturate::Start::new(&rewriter.graph, &{ extractor });
+            progress = saturate::saturate(rewriter, cfg, &self.limits);
+            extractor = start.improve(&rewriter.graph, cfg, &roots);
+        }
+        let (graph, selection) = (&rewriter.graph, extractor.finish());
+        if let Report::Cost(cost) = report {
+            **cost += extractor.total();
+        } else if let (Report::Alternatives(found, detail), Some(steps)) = (report, rewriter.steps.as_deref()) {
+            let (order, extractor, selection) = (&cfg.dominator_order(), &extractor, &selection);
+            **found = Outcome { function, order, values, graph, extractor, selection, steps, book: &self.book }
+                .describe(progress, *detail);
+        }
+        selection
+    }
+
+    fn run(&self, function: &mut Function, target: &Target, mut report: Report<'_>) -> Result<Vec<Reason>, Error> {
         let mut log = Log { book: &self.book, hits: Vec::with_capacity(function.vregs.len() / 4) };
         if !is_combinable(function) {
             return Ok(log.hits);
@@ -156,34 +190,25 @@ impl Combiner {
         has_changed |= skeleton::before(function, &mut uses, &cfg, target, tables.model, &mut log);
 
         let domain = Concrete { mode: target.mode, ..Concrete::default() };
-        let graph = Graph::new(target, &cfg, &tables, function.vregs.len() + 16);
-        let mut rewriter = Rewriter::new(graph, log, &tables.matcher, &domain, function.layout);
-        rewriter.steps = matches!(report, Report::Alternatives(..)).then(Vec::new);
-        let values = build::build(&mut rewriter, function, &cfg, &order, &uses)?;
-
-        // Each table goes as soon as it has served, so that the next takes over its memory.
-        drop(uses);
-        let roots: Vec<_> = values.iter().filter(|it| it.is_pure && it.is_root).filter_map(|it| it.node).collect();
-        let mut extractor = Extractor::new(&rewriter.graph, &cfg, &roots, &[]);
-        extractor.optimize();
-        let mut progress = Default::default();
-        if self.effort == Effort::Saturate {
-            let start = saturate::Start::new(&rewriter.graph, &{ extractor });
-            progress = saturate::saturate(&mut rewriter, &cfg, &self.limits);
-            extractor = start.improve(&rewriter.graph, &cfg, &roots);
+        // A report speaks of one graph.
+        let is_reported = matches!(report, Report::Alternatives(..));
+        let regions = regions::cut(function, &order, if is_reported { usize::MAX } else { self.region_size.max(1) });
+        let (mut values, mut placement) =
+            (Values::new(function, &cfg, &regions, tables.model), Placement::new(function));
+        for (number, region) in regions.iter().enumerate() {
+            let graph = Graph::new(target, &cfg, &tables, values.len().min(self.region_size) + 16);
+            let mut rewriter = Rewriter::new(graph, log, &tables.matcher, &domain, function.layout);
+            rewriter.steps = is_reported.then(Vec::new);
+            build::build(&mut rewriter, function, &cfg, region, &uses, &mut values)?;
+            let selection = self.choose(&mut rewriter, function, &cfg, &values, &mut report);
+            placement.place(function, &rewriter.graph, &cfg, region, &values, selection)?;
+            if number + 1 < regions.len() {
+                values.leave(&rewriter.graph);
+            }
+            log = rewriter.log;
         }
-        let (graph, selection) = (&rewriter.graph, extractor.finish());
-        if let Report::Cost(cost) = report {
-            *cost = extractor.total();
-        } else if let (Report::Alternatives(found, detail), Some(steps)) = (report, rewriter.steps.as_deref()) {
-            let (order, values, extractor, selection) = (&order, &values, &extractor, &selection);
-            *found = Outcome { function, order, values, graph, extractor, selection, steps, book: &self.book }
-                .describe(progress, detail);
-        }
-        drop(extractor);
-        has_changed |= place::place(function, graph, &cfg, &order, &values, selection)?;
-        let Rewriter { graph, mut log, .. } = rewriter;
-        drop((graph, values));
+        drop((uses, values));
+        has_changed |= placement.finish(function, &cfg);
 
         if tables.model != Model::Amdgpu {
             has_changed |= skeleton::after(function, &cfg, target, tables.model, &mut log);

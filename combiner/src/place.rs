@@ -2,130 +2,141 @@
 //!
 //! A value that the input has stays where it was, under its name. A new one goes just before its first user.
 
-use crate::build::Values;
+use crate::build::{Value, Values};
 use crate::cost::{ONE, Price};
 use crate::extract::{Form, Inner, Selection};
 use crate::graph::Graph;
 use crate::node::Node;
+use crate::regions::Span;
 use egg::Id;
 use gmir_ir::opcode::Kind;
-use gmir_ir::{Cfg, Error, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
+use gmir_ir::{Cfg, Error, Function, Inst, Llt, Op, Operand, Origin, Place, Traits, VReg};
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-struct Placer<'p> {
-    function: &'p mut Function,
-    graph: &'p Graph<'p>,
-    cfg: &'p Cfg,
-    values: &'p Values,
-    forms: Vec<Form>,
-    private: HashMap<Id, Inner>,
-    /// For each class, the vreg that last held it, and that vreg's block.
-    held: Vec<Option<(VReg, u32)>>,
+/// What placement has done so far. The input's instructions keep their places until [`Placement::finish`].
+pub(crate) struct Placement {
     /// For each vreg of the input, the vreg that has its value now.
     renamed: Vec<Option<VReg>>,
-    /// The results of the unmerges in this block, by source and piece type.
-    pieces: HashMap<(VReg, Llt), SmallVec<[VReg; 4]>>,
-    block: u32,
-    origin: Origin,
-    offset: usize,
-    out: Vec<Inst>,
+    additions: Vec<(Place, Inst)>,
     has_changed: bool,
     /// There are comments, debug instructions, or phis after other instructions.
     has_strays: bool,
 }
 
-/// Rewrites the function, and says whether it changed. Constants that nothing uses are left for dead-code removal.
-#[inline(never)]
-pub(crate) fn place(
-    function: &mut Function,
-    graph: &Graph<'_>,
-    cfg: &Cfg,
-    order: &[u32],
-    values: &Values,
-    selection: Selection,
-) -> Result<bool, Error> {
-    let renamed = (0..).zip(values).map(|(index, value)| (!value.is_pure).then_some(VReg(index))).collect();
-    let mut placer = Placer {
-        function,
-        graph,
-        cfg,
-        values,
-        forms: selection.0,
-        private: selection.1,
-        held: vec![None; graph.size()],
-        renamed,
-        pieces: HashMap::new(),
-        block: 0,
-        origin: Origin::default(),
-        offset: 0,
-        out: Vec::new(),
-        has_changed: false,
-        has_strays: false,
-    };
-    for &block in order {
-        let mut insts = std::mem::take(&mut placer.function.blocks[block as usize].insts);
-        placer.block = block;
-        placer.pieces.clear();
-        placer.out.reserve(insts.len());
-        for inst in insts.drain(..) {
-            placer.instruction(inst)?;
-        }
-        placer.function.blocks[block as usize].insts = std::mem::replace(&mut placer.out, insts);
+struct Placer<'p> {
+    function: &'p mut Function,
+    graph: &'p Graph<'p>,
+    cfg: &'p Cfg,
+    values: &'p [Value],
+    done: &'p mut Placement,
+    forms: Vec<Form>,
+    private: HashMap<Id, Inner>,
+    /// For each class, the vreg that last held it, and that vreg's block.
+    held: Vec<Option<(VReg, u32)>>,
+    /// The results of the unmerges in this block, by source and piece type.
+    pieces: HashMap<(VReg, Llt), SmallVec<[VReg; 4]>>,
+    /// Where new instructions go, and the instruction that they stand for.
+    place: Place,
+    origin: Origin,
+    offset: usize,
+}
+
+impl Placement {
+    pub fn new(function: &Function) -> Placement {
+        let renamed = (0..function.vregs.len() as u32).map(|index| Some(VReg(index))).collect();
+        Placement { renamed, additions: Vec::new(), has_changed: false, has_strays: false }
     }
-    let Placer { function, renamed, mut has_changed, has_strays, .. } = placer;
-    let mut has_debug_uses = false;
-    for (index, block) in (0..).zip(&mut function.blocks) {
-        // Phis come first in their block, and most functions have nothing else to rename late.
-        let is_reachable = cfg.is_reachable(index);
-        let candidates = block.insts.iter_mut().take_while(|inst| inst.is_phi() || has_strays || !is_reachable);
-        for inst in candidates.filter(|inst| inst.is_phi() || inst.op().is(Traits::META) || !is_reachable) {
-            has_debug_uses |= inst.op().is(Traits::META);
-            has_changed |= inst.map_uses(|reg| renamed.get(reg.index()).copied().flatten().unwrap_or(reg));
+
+    /// Rewrites one region. Constants that nothing uses are left for dead-code removal.
+    #[inline(never)]
+    pub fn place(
+        &mut self,
+        function: &mut Function,
+        graph: &Graph<'_>,
+        cfg: &Cfg,
+        region: &[Span],
+        values: &Values,
+        Selection(forms, private): Selection,
+    ) -> Result<(), Error> {
+        values.pure().for_each(|reg| self.renamed[reg.index()] = values[reg.index()].is_literal.then_some(reg));
+        let (held, (pieces, place, origin, offset)) = (vec![None; graph.size()], Default::default());
+        let mut placer =
+            Placer { function, graph, cfg, values, done: self, forms, private, held, pieces, place, origin, offset };
+        for span in region {
+            let mut block = std::mem::take(&mut placer.function.blocks[span.block as usize]);
+            let mut is_at_top = span.indexes.start == 0;
+            placer.pieces.clear();
+            for index in span.indexes.clone() {
+                let inst = &mut block.insts[index as usize];
+                placer.place = Place { block: span.block, index };
+                placer.done.has_strays |= inst.op().is(Traits::META) | (inst.is_phi() & !is_at_top);
+                is_at_top &= inst.is_phi();
+                if !placer.instruction(inst)? {
+                    block.take(index);
+                }
+            }
+            placer.function.blocks[span.block as usize] = block;
         }
+        Ok(())
     }
-    if has_debug_uses {
+
+    /// Says whether the function has changed.
+    pub fn finish(self, function: &mut Function, cfg: &Cfg) -> bool {
+        let Placement { renamed, additions, mut has_changed, has_strays } = self;
+        function.splice(additions);
+        for (index, block) in (0..).zip(&mut function.blocks) {
+            // Phis come first in their block, and most functions have nothing else to rename late.
+            let is_reachable = cfg.is_reachable(index);
+            let candidates = block.insts.iter_mut().take_while(|inst| inst.is_phi() || has_strays || !is_reachable);
+            for inst in candidates.filter(|inst| inst.is_phi() || inst.op().is(Traits::META) || !is_reachable) {
+                has_changed |= inst.map_uses(|reg| renamed.get(reg.index()).copied().flatten().unwrap_or(reg));
+            }
+        }
         function.forget_debug_values(|reg| renamed.get(reg.index()) == Some(&None));
+        has_changed
     }
-    Ok(has_changed)
 }
 
 impl Placer<'_> {
+    /// Says whether the instruction stays.
     #[inline]
-    fn instruction(&mut self, mut inst: Inst) -> Result<(), Error> {
+    fn instruction(&mut self, inst: &mut Inst) -> Result<bool, Error> {
         let first = inst.results().first().and_then(|result| result.reg());
         let Some(def) = first.filter(|def| self.values[def.index()].is_pure) else {
             if !inst.is_phi() && !inst.op().is(Traits::META) {
-                self.has_changed |= inst.map_uses(|reg| self.renamed[reg.index()].unwrap_or(reg));
-            } else {
-                self.has_strays |= !inst.is_phi() || self.out.last().is_some_and(|last| !last.is_phi());
+                let renamed = &self.done.renamed[..];
+                self.done.has_changed |= inst.map_uses(|reg| renamed[reg.index()].unwrap_or(reg));
             }
-            self.out.push(inst);
-            return Ok(());
+            return Ok(true);
         };
         if self.values[def.index()].is_literal {
             self.hold(self.class_of(def), def);
-            self.renamed[def.index()] = Some(def);
-            self.out.push(inst);
-            return Ok(());
+            return Ok(true);
         }
-        (self.origin, self.offset) = (self.function.origin(&inst), inst.offset());
+        (self.origin, self.offset) = (self.function.origin(inst), inst.offset());
         if inst.results().len() == 1 {
-            if self.keeps_its_node(def, &inst) {
-                return self.keep(inst, &[true]);
+            let stays = self.keeps_its_node(def, inst);
+            if stays {
+                self.keep(inst, &[true])?
+            } else {
+                self.rebuild(def)?
             }
-            self.has_changed |= self.rebuild(def)?;
-            return Ok(());
+            self.done.has_changed |= !stays;
+            return Ok(stays);
         }
         let defs: SmallVec<[VReg; 4]> = inst.defs().collect();
-        let stays: SmallVec<[bool; 4]> = defs.iter().map(|def| self.keeps_its_node(*def, &inst)).collect();
+        let stays: SmallVec<[bool; 4]> = defs.iter().map(|def| self.keeps_its_node(*def, inst)).collect();
         if stays.contains(&true) {
             self.keep(inst, &stays)?;
+            self.place.index += 1;
         }
-        for (def, _) in defs.into_iter().zip(stays).filter(|(_, stays)| !stays) {
-            self.has_changed |= self.rebuild(def)?;
+        for (def, _) in defs.into_iter().zip(&stays).filter(|(_, stays)| !**stays) {
+            // The unused results of an unmerge that stays are no change.
+            self.done.has_changed |= self.is_needed(def) || !stays.contains(&true);
+            self.rebuild(def)?;
         }
-        Ok(())
+        Ok(stays.contains(&true))
     }
 
     #[inline]
@@ -149,20 +160,20 @@ impl Placer<'_> {
     }
 
     #[inline]
-    fn keep(&mut self, mut inst: Inst, stays: &[bool]) -> Result<(), Error> {
+    fn keep(&mut self, inst: &mut Inst, stays: &[bool]) -> Result<(), Error> {
         for index in 0..inst.operands().len() {
             if let Operand::Reg(reg) = inst.operands()[index]
-                && self.renamed[reg.index()] != Some(reg)
+                && self.done.renamed[reg.index()] != Some(reg)
             {
                 inst.set_operand(index, self.compute(self.class_of(reg), None)?.into());
-                self.has_changed = true;
+                self.done.has_changed = true;
             }
         }
         for (index, stays) in stays.iter().enumerate() {
             let def = inst.def(index);
             if *stays {
                 self.hold(self.class_of(def), def);
-                self.renamed[def.index()] = Some(def);
+                self.done.renamed[def.index()] = Some(def);
             } else if self.is_needed(def) {
                 inst.set_def(index, self.function.new_vreg(self.function.ty(def)));
             }
@@ -170,7 +181,6 @@ impl Placer<'_> {
         if inst.op() == Op::Unmerge {
             self.pieces.insert((inst.reg(0), self.function.ty(inst.def(0))), inst.defs().collect());
         }
-        self.out.push(inst);
         Ok(())
     }
 
@@ -180,31 +190,28 @@ impl Placer<'_> {
             || (self.forms[usize::from(class)] != Form::Dead && self.graph.home(class).position > 0)
     }
 
-    /// Gives `def` its value in another way, if anything needs it. Says whether that is a change.
-    fn rebuild(&mut self, def: VReg) -> Result<bool, Error> {
+    /// Gives `def` its value in another way, if anything needs it.
+    fn rebuild(&mut self, def: VReg) -> Result<(), Error> {
         if !self.is_needed(def) {
-            // The unused results of an unmerge that stays are no change.
-            let is_still_defined =
-                self.out.last().is_some_and(|last| last.op() == Op::Unmerge && last.defs().any(|reg| reg == def));
             let class = self.chosen(self.class_of(def));
-            self.renamed[def.index()] = self
+            self.done.renamed[def.index()] = self
                 .available(class)
                 .filter(|_| self.graph.home(class).position > 0 || self.graph.node(class).is_leaf());
-            return Ok(!is_still_defined);
+            return Ok(());
         }
         let info = self.function.vregs[def.index()];
-        let is_constrained = info.pinned || !info.class.is_empty();
+        let is_constrained = info.pinned || !info.class.is_empty() || self.values[def.index()].is_shared;
         let reg = self.compute(self.class_of(def), Some(def).filter(|_| !is_constrained))?;
         if is_constrained {
             self.push(Inst::new(Op::Copy, &[def], [reg.into()]));
         }
-        self.renamed[def.index()] = Some(if is_constrained { def } else { reg });
-        Ok(true)
+        self.done.renamed[def.index()] = Some(if is_constrained { def } else { reg });
+        Ok(())
     }
 
     #[inline]
     fn hold(&mut self, class: Id, reg: VReg) {
-        self.held[usize::from(class)] = Some((reg, self.block));
+        self.held[usize::from(class)] = Some((reg, self.place.block));
     }
 
     /// The class that the chosen edges lead to.
@@ -228,7 +235,7 @@ impl Placer<'_> {
         let is_cheap = || {
             self.graph.home(class).position == 0 && matches!(self.graph.price(class), Price::Is { cost: ..=ONE, .. })
         };
-        (block == self.block || (self.cfg.dominates(block, self.block) && !is_cheap())).then_some(reg)
+        (block == self.place.block || (self.cfg.dominates(block, self.place.block) && !is_cheap())).then_some(reg)
     }
 
     fn node_of(&self, class: Id) -> Id {
@@ -284,7 +291,7 @@ impl Placer<'_> {
     }
 
     fn push(&mut self, inst: Inst) {
-        self.out.push(inst.at(self.origin));
+        self.done.additions.push((self.place, inst.at(self.origin)));
     }
 
     fn emit(&mut self, node: &Node, regs: &[VReg], name: Option<VReg>) -> VReg {

@@ -30,7 +30,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The nodes that it may add to one function, which bounds its memory.
+    /// The nodes that it may add to one graph, which bounds its memory.
     pub const NODES_IN_FUNCTION: usize = 1 << 18;
 }
 

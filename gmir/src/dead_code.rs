@@ -23,9 +23,7 @@ impl Function {
     pub fn remove_dead_code(&mut self) -> bool {
         let dead = self.find_dead_code(|_, _| {});
         self.erase(&dead);
-        for group in dead.chunk_by(|a, b| a.block == b.block) {
-            self.blocks[group[0].block as usize].insts.retain(|inst| !inst.is_erased());
-        }
+        self.splice([]);
         !dead.is_empty()
     }
 
@@ -77,11 +75,11 @@ impl Function {
     }
 
     /// Puts a gap in the place of each of these instructions, so that the others keep theirs. Debug information about
-    /// their values becomes `$noreg`. The caller closes the gaps: see [`Inst::is_erased`].
+    /// their values becomes `$noreg`. [`Function::splice`] closes the gaps.
     pub fn erase(&mut self, places: &[Place]) {
         let mut gone: Vec<bool> = vec![false; if self.has_debug_values { self.vregs.len() } else { 0 }];
         for place in places {
-            let inst = std::mem::replace(place.of_mut(self), Inst::blank(Op::Comment));
+            let inst = self.blocks[place.block as usize].take(place.index);
             inst.defs().filter(|_| self.has_debug_values).for_each(|def| gone[def.index()] = true);
         }
         if !places.is_empty() {

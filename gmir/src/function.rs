@@ -266,12 +266,6 @@ impl Inst {
         matches!(self.op, Op::Phi | Op::MachinePhi)
     }
 
-    /// Whether it is the gap that [`Function::erase`] leaves.
-    #[inline]
-    pub fn is_erased(&self) -> bool {
-        self.op == Op::Comment && self.source.is_empty()
-    }
-
     /// Whether it still reads as it did in the file.
     pub fn is_unchanged(&self) -> bool {
         !self.source.is_empty()
@@ -334,6 +328,7 @@ pub struct Block {
     pub successors: SmallVec<[u32; 2]>,
     /// The blank lines and comments after the last instruction.
     pub(crate) trailer: Text,
+    pub(crate) has_gaps: bool,
 }
 
 /// An instruction's block, and its index there.

@@ -34,6 +34,7 @@ mod memory;
 pub mod opcode;
 pub mod rules;
 pub mod semantics;
+mod splice;
 mod text;
 
 pub use cfg::Cfg;

@@ -15,7 +15,7 @@ const CANDIDATES: [Op; 5] = [Op::UAddO, Op::USubO, Op::MadU64, Op::MadI64, Op::L
 pub(crate) fn prepare(function: &mut Function, uses: &Uses, log: &mut Log<'_>) -> bool {
     let mut candidates: Vec<Place> = CANDIDATES.iter().flat_map(|op| uses.places(*op)).collect();
     candidates.sort_unstable();
-    let hits = log.hits.len();
+    let (hits, mut additions) = (log.hits.len(), Vec::new());
     for group in candidates.chunk_by(|a, b| a.block == b.block) {
         let block = group[0].block;
         let mut insts = std::mem::take(&mut function.blocks[block as usize].insts);
@@ -43,25 +43,15 @@ pub(crate) fn prepare(function: &mut Function, uses: &Uses, log: &mut Log<'_>) -
                 replacements.insert(index, new);
             }
         }
-        function.blocks[block as usize].insts = replaced(function, insts, replacements);
+        function.blocks[block as usize].insts = insts;
+        for (place, new) in replacements.into_iter().map(|(index, new)| (Place { block, index: index as u32 }, new)) {
+            let origin = function.origin(place.of(function));
+            function.blocks[block as usize].take(place.index);
+            additions.extend(new.into_iter().map(|new| (place, new.at(origin))));
+        }
     }
+    function.splice(additions);
     log.hits.len() > hits
-}
-
-fn replaced(function: &Function, insts: Vec<Inst>, replacements: BTreeMap<usize, Vec<Inst>>) -> Vec<Inst> {
-    if replacements.is_empty() {
-        return insts;
-    }
-    let mut out = Vec::with_capacity(insts.len() + replacements.values().map(Vec::len).sum::<usize>());
-    let (mut old, mut done) = (insts.into_iter(), 0);
-    for (index, new) in replacements {
-        out.extend(old.by_ref().take(index - done));
-        let origin = old.next().map(|inst| function.origin(&inst)).unwrap_or_default();
-        out.extend(new.into_iter().map(|new| new.at(origin)));
-        done = index + 1;
-    }
-    out.extend(old);
-    out
 }
 
 fn is_plain(function: &Function, reg: VReg) -> bool {

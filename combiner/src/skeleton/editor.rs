@@ -19,7 +19,6 @@ pub(super) struct Editor<'e> {
     pub cfg: &'e Cfg,
     pub target: &'e Target,
     additions: Vec<(Place, Inst)>,
-    blocks_with_gaps: Vec<u32>,
     /// Vregs that have lost their last use.
     orphans: Vec<VReg>,
     first_new: usize,
@@ -45,7 +44,6 @@ impl<'e> Editor<'e> {
             cfg,
             target,
             additions: Vec::new(),
-            blocks_with_gaps: Vec::new(),
             orphans: Vec::new(),
             heads: HashMap::new(),
             changed_values: Vec::new(),
@@ -234,7 +232,7 @@ impl<'e> Editor<'e> {
         self.count_uses(&inst);
         let mut ahead =
             self.function.blocks[place.block as usize].insts[place.index as usize..].iter().take(MAX_DISTANCE);
-        let next = ahead.find(|next| !next.is_erased());
+        let next = ahead.find(|next| !next.is_gap());
         self.additions.push((place, inst.at(next.map(|next| self.function.origin(next)).unwrap_or_default())));
     }
 
@@ -283,12 +281,6 @@ impl<'e> Editor<'e> {
         }
     }
 
-    /// Takes instructions away whose uses the table does not count.
-    pub fn erase(&mut self, places: &[Place]) {
-        self.function.erase(places);
-        self.blocks_with_gaps.extend(places.iter().map(|place| place.block));
-    }
-
     /// Takes away what the changes so far have left without a use. The table must have been made of live code only.
     pub fn erase_orphans(&mut self) {
         let mut dead: Vec<Place> = Vec::new();
@@ -305,7 +297,7 @@ impl<'e> Editor<'e> {
                 dead.push(place);
             }
         }
-        self.erase(&dead);
+        self.function.erase(&dead);
     }
 
     /// Computes `reg` in another way, where it was computed.
@@ -337,25 +329,9 @@ impl<'e> Editor<'e> {
             self.changed_values.sort_unstable();
             self.function.forget_debug_values(|reg| self.changed_values.binary_search(&reg).is_ok());
         }
-        self.additions.sort_by_key(|(place, _)| *place);
+        self.additions.sort_by_cached_key(|(place, _)| *place);
         let has_additions = !self.additions.is_empty();
-        let mut additions = self.additions.into_iter().peekable();
-        while let Some(block) = additions.peek().map(|(place, _)| place.block) {
-            let insts = &mut self.function.blocks[block as usize].insts;
-            let mut old = std::mem::replace(insts, Vec::with_capacity(insts.len() + 8)).into_iter();
-            let mut copied = 0;
-            while let Some((place, new)) = additions.next_if(|(place, _)| place.block == block) {
-                insts.extend(old.by_ref().take((place.index - copied) as usize));
-                insts.push(new);
-                copied = place.index;
-            }
-            insts.extend(old);
-        }
-        self.blocks_with_gaps.sort_unstable();
-        self.blocks_with_gaps.dedup();
-        for block in self.blocks_with_gaps {
-            self.function.blocks[block as usize].insts.retain(|inst| !inst.is_erased());
-        }
+        self.function.splice(self.additions);
         has_additions
     }
 }

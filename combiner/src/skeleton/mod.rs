@@ -119,8 +119,8 @@ pub(crate) fn before(
 /// Removes the dead code of a placed AArch64 function, and shapes the rest for llc. Says whether anything changed.
 pub(crate) fn after(function: &mut Function, cfg: &Cfg, target: &Target, model: Model, log: &mut Log<'_>) -> bool {
     let (hits, (mut uses, dead)) = (log.hits.len(), Uses::of_live_code(function));
+    function.erase(&dead);
     let mut editor = Editor::new(function, &mut uses, cfg, target);
-    editor.erase(&dead);
     let banks = (model == Model::Neon).then(|| banks::Banks::new(&editor)).flatten();
     let (indexer, far) = (indexing::Indexer::new(&editor), offsets::Far::all(&editor));
     let calls = || editor.places(Op::Bl).chain(editor.places(Op::Blr));

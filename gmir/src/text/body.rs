@@ -105,6 +105,8 @@ const PADDING: &str = match str::from_utf8(&[b'\n'; usual::WINDOW]) {
     Ok(text) => text,
     Err(_) => unreachable!(),
 };
+/// A block of more instructions is read straight into its place.
+const LONG_BLOCK: usize = 1 << 10;
 const MAX_NUMBER: u32 = 1 << 31;
 const BLOCK_ATTRIBUTES: [&str; 9] =
     ["align ", "landing-pad", "machine-block", "ir-block", "%ir-block", "inlineasm", "ehfunclet", "bb", "call-frame"];
@@ -265,6 +267,13 @@ impl<'a> Reader<'a> {
             }
         }
         self.function.note(&mut inst);
+        if self.insts.len() == LONG_BLOCK {
+            // Growing by doubling would touch three times the memory. A quarter more leaves room for rewriting.
+            let rest = &self.text.as_bytes()[start..self.function.document.body.end as usize];
+            let lines =
+                memchr::memchr_iter(b'\n', &rest[..memchr::memmem::find(rest, b" bb.").unwrap_or(rest.len())]).count();
+            self.insts.reserve_exact(lines + (lines + LONG_BLOCK) / 4);
+        }
         self.insts.push(inst);
         self.comment(Text::new(end..next));
         Ok(())
@@ -273,6 +282,9 @@ impl<'a> Reader<'a> {
     fn close_block(&mut self, trailer: Text) {
         match self.function.blocks.last_mut() {
             Some(block) => {
+                if self.insts.len() > LONG_BLOCK {
+                    block.insts = std::mem::take(&mut self.insts);
+                }
                 block.insts.append(&mut self.insts);
                 block.trailer = trailer;
             }
