@@ -10,6 +10,7 @@ use crate::node::Node;
 use crate::rewrite::Rewriter;
 use egg::{Id, Language};
 use gmir_ir::{Llt, Op, Traits};
+use smallvec::SmallVec;
 
 procedures! {
     "demanded":
@@ -67,6 +68,9 @@ fn of_operand(graph: &Graph<'_>, node: &Node, index: usize, wanted: Demand) -> O
     let demand = match (node.op, index) {
         (Op::And, 0) => bits(wanted.bits & constant().unwrap_or(u64::MAX)),
         (Op::Or, 0) => bits(wanted.bits & !constant().unwrap_or(0)),
+        // A copy would choose its free bits anew, and other users may have seen the first choice.
+        (Op::Freeze, _) => return None,
+        (Op::AnyExt, _) if wanted.bits & !all.bits != 0 => return None,
         (Op::And | Op::Or | Op::Xor | Op::Trunc | Op::ZExt | Op::AnyExt, _) | (Op::Select, 1 | 2) => wanted,
         (Op::Add | Op::Sub | Op::Mul, _) => bits(wanted.with_carries()),
         (Op::Shl, 0) => bits(amount(1).map_or(wanted.with_carries(), |n| wanted.bits >> n)),
@@ -122,7 +126,8 @@ fn skipped(graph: &Graph<'_>, node: &Node, wanted: Demand) -> Option<Id> {
 #[inline]
 fn weaker(graph: &Graph<'_>, node: &Node, wanted: Demand) -> Option<Op> {
     let (op, unchanged) = match node.op {
-        Op::ZExt | Op::SExt if !node.ty.is_vector() => (Op::AnyExt, graph.ty(node.arg(0)).bits()),
+        // llc has more patterns for a zero extension than for that, and it is seldom an instruction.
+        Op::SExt if !node.ty.is_vector() => (Op::AnyExt, graph.ty(node.arg(0)).bits()),
         Op::AShr => (Op::LShr, node.ty.bits() - graph.index(node.arg(1), node.ty.bits())?),
         _ => return None,
     };
@@ -149,14 +154,23 @@ impl Walk<'_, '_> {
         }
         // A value that later code needs whole would be computed twice.
         (!graph.outlives_cursor(class)).then_some(())?;
-        let op = weaker(graph, &node, wanted).filter(|_| self.rewriter.log.allows(BITS));
-        self.rebuilt(node, op, wanted, depth, class)
+        let mut simpler = node;
+        if let Some(op) = weaker(graph, &node, wanted).filter(|_| self.rewriter.log.allows(BITS)) {
+            simpler.op = op;
+        } else if node.op == Op::Shuffle && self.rewriter.log.allows(LANES) {
+            let lanes = (0..).zip(graph.mask(&node));
+            let mask: SmallVec<[i32; 16]> =
+                lanes.map(|(lane, source)| if wanted.lanes >> lane & 1 != 0 { *source } else { -1 }).collect();
+            simpler.args = self.rewriter.graph.shuffle(node.ty, [node.arg(0), node.arg(1)], &mask).args;
+            self.has_skipped_lanes |= simpler != node;
+        }
+        self.rebuilt(class, simpler, wanted, depth)
     }
 
-    /// The node on simpler operands or with the opcode `op`, if there is either.
+    /// `node` on simpler operands, unless that is the node of `class` as it stands.
     #[inline]
-    fn rebuilt(&mut self, mut node: Node, op: Option<Op>, wanted: Demand, depth: u32, class: Id) -> Option<Id> {
-        let old = node;
+    fn rebuilt(&mut self, class: Id, mut node: Node, wanted: Demand, depth: u32) -> Option<Id> {
+        let old = *self.rewriter.graph.node(class);
         for index in 0..old.children().len() {
             let (graph, operand) = (&self.rewriter.graph, self.rewriter.graph.find(old.arg(index)));
             if !graph.node(operand).children().is_empty()
@@ -166,7 +180,6 @@ impl Walk<'_, '_> {
                 node.args[index] = simpler;
             }
         }
-        node.op = op.unwrap_or(node.op);
         (node != old).then(|| self.rewriter.insert(node, self.rewriter.graph.class(class).usage))
     }
 }
@@ -181,7 +194,7 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id) {
         return;
     }
     let mut walk = Walk { rewriter, has_skipped_lanes: false };
-    if let Some(simpler) = walk.rebuilt(node, None, Demand::all_of(node.ty), 0, id) {
+    if let Some(simpler) = walk.rebuilt(id, node, Demand::all_of(node.ty), 0) {
         let procedure = if walk.has_skipped_lanes { LANES } else { BITS };
         rewriter.propose(id, procedure, |_| Some(simpler));
     }

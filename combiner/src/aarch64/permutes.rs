@@ -115,13 +115,13 @@ impl Lanes {
         let distances = is(map, ZERO).select(ZEROS, u8x16::from_array(*map) - INDEXES);
         let (mut least, mut most) = (distances | is(map, ANY), distances & !is(map, ANY));
         let mut starts = [*map; 4];
-        for log in 1..4 {
+        for (log, lanes) in starts.iter_mut().enumerate().skip(1) {
             let next = |bytes: u8x16| cast::<u64x2, u8x16>(cast::<u8x16, u64x2>(bytes) >> (4u32 << log));
             (least, most) = (least.min(next(least)), most.max(next(most)));
             let is_aligned = (most & u8x16::splat((1 << log) - 1)).simd_eq(u8x16::splat(0));
             let start = most.simd_eq(ZEROS).select(u8x16::splat(ZERO), most + INDEXES);
             let is_open = most.simd_lt(least);
-            starts[log] = ((least.simd_eq(most) & is_aligned).select(start, u8x16::splat(BROKEN)) | is_open).to_array();
+            *lanes = ((least.simd_eq(most) & is_aligned).select(start, u8x16::splat(BROKEN)) | is_open).to_array();
         }
         Lanes(starts)
     }
