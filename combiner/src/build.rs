@@ -155,8 +155,12 @@ impl Builder<'_, '_> {
     #[inline]
     fn instruction(&mut self, inst: &Inst, block: u32) -> Result<(), Error> {
         let op = inst.op();
-        if matches!(op, Op::Constant | Op::FConstant) && inst.literal().is_some() && !self.function.is_referred_to(inst)
-        {
+        let is_literal = match op {
+            Op::Constant | Op::FConstant => inst.literal().is_some(),
+            Op::Undef => !self.function.ty(inst.def(0)).is_scalable(),
+            _ => false,
+        };
+        if is_literal && !self.function.is_referred_to(inst) {
             // A constant enters the graph only if a value there uses it.
             let value = &mut self.values[inst.def(0).index()];
             (value.is_literal, value.block) = (true, Some(block));
@@ -251,7 +255,7 @@ impl Builder<'_, '_> {
             let is_safe = function.dialect != Dialect::Llvm19 || graph.node(*class).op == Op::Constant;
             self.values[reg.index()].is_literal && graph.node(*class).is_constant() && is_safe
         };
-        let is_literal = op == Op::Undef || (op == Op::BuildVector && inst.uses().zip(&operands).all(is_spelled));
+        let is_literal = op == Op::BuildVector && inst.uses().zip(&operands).all(is_spelled);
         self.add(def, node.with_flags(inst.flags()), is_literal);
         true
     }
@@ -277,7 +281,7 @@ impl Builder<'_, '_> {
         self.rewriter.destination = node.ty.is_vector().then(|| self.destination(def)).flatten();
         let id = self.rewriter.insert_node(node, entry.usage);
         let found = self.rewriter.graph.node(self.rewriter.graph.resolve(id));
-        self.define(def, id, is_literal && (found.is_constant() || node.op == Op::Undef));
+        self.define(def, id, is_literal && found.is_constant());
     }
 
     /// The number of the physical register that a value goes to, if casts alone lie on the way.

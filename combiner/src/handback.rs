@@ -18,6 +18,7 @@ pub fn lost_state(function: &Function, definition: Option<Definition<'_>>, machi
     Some(if is_aarch64 && is_variadic && function.insts().any(|inst| inst.op() == Op::VaStart) {
         "MIR does not record where its variadic arguments are"
     } else if is_aarch64
+        && is_variadic
         && line.contains("...)")
         && (machine.triple.contains("win") && !machine.triple.contains("darwin") || has("win64cc"))
     {
@@ -26,7 +27,7 @@ pub fn lost_state(function: &Function, definition: Option<Definition<'_>>, machi
         "MIR does not record its exception table"
     } else if function.fields("frameInfo", "stackProtector").any(|object| !object.is_empty()) {
         "MIR does not record which arrays lie next to its stack protector"
-    } else if has("tailcc") || has("swifttailcc") {
+    } else if line.contains("tailcc") && (has("tailcc") || has("swifttailcc")) {
         "MIR does not record the stack arguments that it must pop"
     } else if has("swiftasync") {
         "MIR does not record its async frame"

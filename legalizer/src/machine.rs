@@ -191,6 +191,8 @@ impl Machine {
 /// What `machineFunctionInfo.mode` says. As in llc, a field that is left out is true.
 fn float_mode(function: &Function) -> FloatMode {
     let info = function.key("machineFunctionInfo").unwrap_or("");
+    // llc prints a dozen other booleans before these.
+    let info = &info[memmem::rfind(info.as_bytes(), b"\n  mode:").unwrap_or(0)..];
     let mut mode = FloatMode::default();
     for at in memmem::find_iter(info.as_bytes(), "false") {
         let before = info[..at].trim_end_matches([' ', '\'', '"']).trim_end_matches(':');

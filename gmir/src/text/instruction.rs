@@ -93,19 +93,27 @@ impl<'a> Reader<'a> {
         });
         if inst.op.is_carrier() {
             cursor.skip_blanks();
-            if !cursor.eat_str("intrinsic(@") {
-                inst.op = Op::Unknown;
-                return Ok(());
+            self.intrinsic(cursor, inst)?;
+            if inst.op != Op::Unknown {
+                cursor.eat(b',');
             }
-            let start = cursor.position();
-            let name = cursor.word();
-            inst.name = Text::new(start..cursor.position());
-            if !cursor.eat(b')') {
-                return Err(self.error(cursor.position(), "expected `)` after the intrinsic's name"));
-            }
-            cursor.eat(b',');
-            inst.op = Op::from_name(name).filter(|op| op.is_intrinsic() && op.carrier() == inst.op).unwrap_or(inst.op);
         }
+        Ok(())
+    }
+
+    /// The first operand of a `G_INTRINSIC` and its kin, which gives the instruction its row.
+    pub(super) fn intrinsic(&mut self, cursor: &mut Cursor<'a>, inst: &mut Inst) -> Result<(), Error> {
+        if !cursor.eat_str("intrinsic(@") {
+            inst.op = Op::Unknown;
+            return Ok(());
+        }
+        let start = cursor.position();
+        let name = cursor.word();
+        inst.name = Text::new(start..cursor.position());
+        if !cursor.eat(b')') {
+            return Err(self.error(cursor.position(), "expected `)` after the intrinsic's name"));
+        }
+        inst.op = Op::from_name(name).filter(|op| op.is_intrinsic() && op.carrier() == inst.op).unwrap_or(inst.op);
         Ok(())
     }
 

@@ -142,9 +142,15 @@ impl Reader<'_> {
             inst.flags |= Flags::from_bytes(line.until(b" \n")?).filter(|_| line.eat(b" "))?;
         }
         let name = line.at;
-        inst.op = Op::from_bytes(line.until(b" \n")?).filter(|op| !op.is_carrier())?;
+        inst.op = Op::from_bytes(line.until(b" \n")?)?;
         inst.name = line.text_since(name);
         let mut has_more = line.eat(b" ");
+        if inst.op.is_carrier() {
+            let mut cursor = Cursor::new(self.text, line.position()..end);
+            self.intrinsic(&mut cursor, inst).ok().filter(|()| inst.op != Op::Unknown)?;
+            line.at = (cursor.position() - line.start) as u8;
+            has_more = line.eat(b", ");
+        }
         while has_more {
             let start = line.at;
             match self.usual_operand(line, inst).filter(|_| line.is_after_operand()) {
