@@ -51,6 +51,15 @@ impl Enabled {
     }
 }
 
+/// Why a node is being rewritten.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Visit {
+    /// It has just been added, and has no users.
+    pub is_new: bool,
+    /// llc cannot select it, so the expansions are due.
+    pub must_lower: bool,
+}
+
 /// What a rule's left side has bound.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Match<'a> {
@@ -132,18 +141,19 @@ impl Matcher {
     /// Pushes the matches of a node whose guards hold, simplifications first. If the node `is_new`, one of those ends
     /// the search.
     #[inline]
-    pub fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, is_new: bool, out: &mut Matches<'a>) {
+    pub fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, visit: Visit, out: &mut Matches<'a>) {
         let first = out.found.len();
-        self.builtin.search(graph, domain, root, is_new, out);
+        self.builtin.search(graph, domain, root, visit, out);
         if let Some(added) = &self.added {
-            added.search(graph, domain, root, is_new, out);
+            added.search(graph, domain, root, visit, out);
             out.found[first..].sort_by_key(|found| found.program.action != Action::Simplify);
         }
     }
 }
 
 impl Enabled {
-    fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, is_new: bool, out: &mut Matches<'a>) {
+    fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, visit: Visit, out: &mut Matches<'a>) {
+        let Visit { is_new, must_lower } = visit;
         let (code, node, entry) = (&self.code, graph.node(root), graph.entry(root));
         let tables = code.by_op[node.op.index()] as usize..code.by_op[node.op.index() + 1] as usize;
         let count = node.children().len();
@@ -161,7 +171,7 @@ impl Enabled {
                 & table.by_type[0][usize::from(entry.type_slot % 32)]
                 & table.by_type[1][usize::from(first.type_slot % 32)]
                 & table.by_predicate[predicate]
-                & unless(!entry.price.is_selectable(), table.expansions)
+                & unless(must_lower, table.expansions)
                 & unless(!is_new, table.explosive)
                 & unless(args[0] == args[1], table.repeating[0]);
             if count > 2 {
@@ -187,7 +197,13 @@ impl Enabled {
                     breadth: if is_new { MAX_ALIKE } else { u32::MAX },
                 };
                 if let [Step::Node(find), rest @ ..] = &code.steps[program.steps as usize..] {
-                    run.enter(root, args, [straight, crossed].map(|order| order >> index & 1 != 0), find, rest);
+                    run.enter(
+                        root,
+                        args,
+                        [straight >> index & 1 != 0, crossed >> index & 1 != 0 && find.commutes],
+                        find,
+                        rest,
+                    );
                 }
                 if is_new && program.action == Action::Simplify && out.found[before..].iter().any(|it| it.is_direct) {
                     return;

@@ -5,7 +5,7 @@ use crate::compiled::Action;
 use crate::cost::Model;
 use crate::facts::Facts;
 use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
-use crate::matcher::{Bindings, Match, Matcher, Matches};
+use crate::matcher::{Bindings, Match, Matcher, Matches, Visit};
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{Book, aarch64, amdgpu, demanded, lanes};
@@ -68,6 +68,8 @@ pub struct Rewriter<'a> {
     pub(crate) loop_depth: u32,
     /// While a planner builds its plan, planners leave the new nodes alone.
     pub(crate) is_planning: bool,
+    /// The next node to be rewritten is another form of one that llc can select, and need not be lowered.
+    is_optional: bool,
     depth: u32,
     size_at_home: usize,
     matches: Matches<'a>,
@@ -94,6 +96,7 @@ impl<'a> Rewriter<'a> {
             destination: None,
             loop_depth: 0,
             is_planning: false,
+            is_optional: false,
             depth: 0,
             size_at_home: 0,
             matches: Matches::new(),
@@ -193,8 +196,10 @@ impl<'a> Rewriter<'a> {
 
     /// Tries every rule and planner on one node. A node that `is_new` has no users, so a simpler value can replace it.
     pub(crate) fn rewrite(&mut self, id: Id, is_new: bool) {
+        let is_optional = std::mem::take(&mut self.is_optional);
+        let must_lower = !self.graph.price(id).is_selectable() && !is_optional;
         let budget = match self.graph.ty(id) {
-            _ if !self.graph.price(id).is_selectable() => LOWERING,
+            _ if must_lower => LOWERING,
             ty if ty.is_vector() || !is_new => WIDE,
             _ if self.graph.model == Model::Amdgpu => Budget { depth: SCALAR.depth, ..WIDE },
             _ => SCALAR,
@@ -204,7 +209,7 @@ impl<'a> Rewriter<'a> {
             return;
         }
         let first = self.matches.found.len();
-        self.matcher.search(&self.graph, self.domain, id, is_new, &mut self.matches);
+        self.matcher.search(&self.graph, self.domain, id, Visit { is_new, must_lower }, &mut self.matches);
         self.depth += 1;
         for index in first..self.matches.found.len() {
             match self.matches.found[index].program.action {
@@ -431,7 +436,9 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
             self.is_exact = false;
             return Some(value);
         }
+        self.rewriter.is_optional = self.remaining == 0 && self.rewriter.graph.price(self.root).is_selectable();
         let added = self.rewriter.insert_node(node.with_flags(flags), usage);
+        self.rewriter.is_optional = false;
         self.is_exact &= self.rewriter.graph.node(added).op == op && self.rewriter.graph.entry(added).forward == added;
         if self.rewriter.steps.is_some() {
             self.built.push(added);

@@ -3,7 +3,9 @@
 use crate::generator::Generator;
 use crate::support::run;
 use crate::{count, parse, verdicts};
-use gmir_ir::{Function, Layout};
+use gmir_combiner::{Book, Combiner, Effort};
+use gmir_ir::{Function, Layout, Module};
+use gmir_legalizer::{Machine, Request};
 use gmir_prover::{Ending, Inputs, interpret, mix};
 
 const AARCH64: (Layout, &str) = (Layout::AArch64, "-mtriple=aarch64 -mattr=+fullfp16");
@@ -38,15 +40,18 @@ fn told_apart(before: &Function, after: &Function) -> Option<u64> {
     })
 }
 
-fn combining_keeps_behaviour((layout, target): (Layout, &str), flags: &str) {
-    let before = drawn(layout, 80);
-    let after = run(&format!("gmir combine {target} {flags}"), &before).ok();
-    for (old, new) in parse(&before, layout).iter().zip(parse(&after, layout)) {
+fn combining_keeps_behaviour(machine: (Layout, &str), flags: &str) {
+    let before = drawn(machine.0, 80);
+    assert_refines(machine, &before, &run(&format!("gmir combine {} {flags}", machine.1), &before).ok());
+}
+
+fn assert_refines((layout, target): (Layout, &str), before: &str, after: &str) {
+    for (old, new) in parse(before, layout).iter().zip(parse(after, layout)) {
         let mut both = String::new();
         [old, &new].iter().for_each(|function| function.write(&mut both));
         assert_eq!(told_apart(old, &new), None, "{both}");
     }
-    let verdicts = verdicts(&before, &after, &format!("{target} --timeout 3"));
+    let verdicts = verdicts(before, after, &format!("{target} --timeout 3"));
     assert_eq!(verdicts.iter().find(|entry| entry["verdict"] == "refuted"), None);
     assert!(
         count(&verdicts, "proved") * 4 >= verdicts.len() * 3,
@@ -72,6 +77,25 @@ fn saturating_keeps_behaviour() {
 #[ignore = "needs z3"]
 fn combining_keeps_behaviour_on_amdgpu() {
     combining_keeps_behaviour(AMDGPU, "");
+}
+
+#[test]
+#[ignore = "needs z3"]
+fn combining_in_regions_keeps_behaviour() {
+    let before = drawn(AARCH64.0, 80);
+    let module = Module::new(&before).unwrap();
+    let request = Request { triple: Some("aarch64".into()), features: Some("+fullfp16".into()), ..Request::default() };
+    let machine = Machine::resolve(&request, &module).unwrap();
+    let mut functions = module.functions(machine.layout()).unwrap();
+    let mut combiner = Combiner::new(Book::builtin(), Effort::Fast);
+    for (size, function) in (1..12).cycle().zip(&mut functions) {
+        let target = machine.target(&module, function).unwrap();
+        combiner.region_size = size;
+        combiner.combine(function, &target).unwrap();
+    }
+    let after = module.write(&functions);
+    assert_ne!(after, run(&format!("gmir combine {}", AARCH64.1), &before).ok());
+    assert_refines(AARCH64, &before, &after);
 }
 
 const SWAPS: [(&str, &str); 20] = [

@@ -5,6 +5,7 @@
 
 pub mod files;
 pub mod steps;
+mod symmetry;
 pub mod table;
 
 use gmir_ir::rules::{Relation, Rule, Token};

@@ -2,6 +2,7 @@
 //!
 //! The first registers are the rule's variables. Each check stands right after the last node that it depends on.
 
+use super::symmetry::is_symmetric;
 use super::table::OpBits;
 use gmir_ir::Traits;
 use gmir_ir::opcode::TypeExpr;
@@ -26,6 +27,7 @@ pub struct Find {
     pub place: u8,
     pub flags: u8,
     pub shares_flags: bool,
+    /// Its first two operands are also tried the other way round.
     pub commutes: bool,
 }
 
@@ -94,7 +96,7 @@ impl Compiler<'_> {
             place: stage as u8,
             flags: node.flags.bits().try_into().ok()?,
             shares_flags: node.shares_flags,
-            commutes: node.op.is(Traits::COMM),
+            commutes: node.op.is(Traits::COMM) && !is_symmetric(self.rule, node),
         };
         self.stages.push(vec![Step::Done]);
         if from == ROOT {
