@@ -5,6 +5,7 @@
 //! they are classes of their own: only the reader gets an alternative, and extraction decides whether that pays.
 
 use crate::book::procedures;
+use crate::facts::low;
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::rewrite::Rewriter;
@@ -26,11 +27,6 @@ const MAX_DEPTH: u32 = 6;
 struct Demand {
     bits: u64,
     lanes: u64,
-}
-
-#[inline]
-fn low(count: u32) -> u64 {
-    1u64.unbounded_shl(count).wrapping_sub(1)
 }
 
 impl Demand {

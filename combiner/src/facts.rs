@@ -25,7 +25,7 @@ pub struct Known {
 }
 
 #[inline]
-fn low(bits: u32) -> u64 {
+pub(crate) fn low(bits: u32) -> u64 {
     1u64.unbounded_shl(bits).wrapping_sub(1)
 }
 

@@ -38,6 +38,7 @@ pub mod facts;
 mod fold;
 mod graph;
 mod handback;
+mod instance;
 mod lanes;
 mod matcher;
 mod node;
@@ -48,13 +49,13 @@ mod saturate;
 mod skeleton;
 mod sme;
 mod uses;
+mod values;
 
 pub use book::{Book, Procedure, all_procedures};
 pub use compiled::files::rule_files;
 pub use graph::Reason;
 pub use handback::lost_state;
 
-use build::Values;
 use cost::{Model, Verdicts};
 use explore::{Detail, Exploration, Limits, Outcome};
 use extract::{Extractor, Selection};
@@ -67,6 +68,7 @@ use place::Placement;
 use rewrite::{Log, Rewriter};
 use std::sync::{Arc, Mutex, PoisonError};
 use uses::Uses;
+use values::Values;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Effort {

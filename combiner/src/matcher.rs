@@ -7,12 +7,13 @@ use crate::compiled::steps::{Find, MAX_NODES, ROOT, Step};
 use crate::compiled::table::{OpBits, Table};
 use crate::compiled::{Action, Code, Program};
 use crate::graph::{Graph, Link};
+use crate::instance::Bindings;
 use crate::node::{id, word};
 use crate::{Book, Effort};
 use egg::{Id, Language};
-use gmir_ir::rules::{self, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Reader, Scope, Token};
-use gmir_ir::semantics::{Concrete, Term};
-use gmir_ir::{Flags, Llt, Op, Traits};
+use gmir_ir::rules::{self, MAX_TYPE_VARIABLES, MAX_VARIABLES, Reader, Scope, Token};
+use gmir_ir::semantics::Concrete;
+use gmir_ir::{Flags, Llt, Op, Traits, set_bits};
 use gmir_legalizer::Target;
 
 /// The most steps that one rule may take on one node.
@@ -210,83 +211,6 @@ impl Enabled {
                 }
             }
         }
-    }
-}
-
-#[inline]
-fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (word != 0).then_some(word.trailing_zeros() as usize);
-        word &= word.wrapping_sub(1);
-        bit
-    })
-}
-
-/// A match as guards and right sides see it.
-pub(crate) struct Bindings<'a, 'd> {
-    pub graph: &'a Graph<'a>,
-    pub domain: &'d Concrete,
-    pub root: Id,
-    pub variables: &'a [Id; MAX_VARIABLES],
-    pub immediates: u16,
-    pub types: &'a [Llt; MAX_TYPE_VARIABLES],
-}
-
-impl Bindings<'_, '_> {
-    #[inline]
-    fn variable(&self, variable: u8) -> (Id, bool) {
-        let variable = usize::from(variable) % MAX_VARIABLES;
-        (self.variables[variable], self.immediates >> variable & 1 != 0)
-    }
-}
-
-impl<'d> Scope<'d, Concrete> for Bindings<'_, 'd> {
-    #[inline]
-    fn domain(&self) -> &'d Concrete {
-        self.domain
-    }
-
-    #[inline]
-    fn type_of(&self, variable: u8) -> Llt {
-        let (bound, is_immediate) = self.variable(variable);
-        if is_immediate { Llt::S32 } else { self.graph.ty(bound) }
-    }
-
-    #[inline]
-    fn type_variables(&self) -> &[Llt] {
-        self.types
-    }
-
-    #[inline]
-    fn constant(&self, variable: u8) -> Term<'d, Concrete> {
-        let (bound, is_immediate) = self.variable(variable);
-        Term::constant(
-            self.domain,
-            128,
-            if is_immediate { word(bound).into() } else { self.graph.splat(bound).unwrap_or(0) },
-        )
-    }
-
-    #[inline]
-    fn fact(&self, fact: Fact, variable: u8) -> Term<'d, Concrete> {
-        let class = self.variable(variable).0;
-        let facts = &self.graph.class(class).facts;
-        let value = match fact {
-            Fact::Zeros => facts.zeros,
-            Fact::Ones => facts.ones,
-            Fact::SignBits => facts.sign_bits.into(),
-            Fact::Classes => facts.classes.into(),
-            Fact::Defined => (facts.no_poison && !self.graph.is_undef(class)).into(),
-        };
-        Term::constant(self.domain, 128, value.into())
-    }
-
-    fn hint(&self, name: &str, arguments: &[Term<'d, Concrete>]) -> bool {
-        let mut values = [0; 4];
-        values.iter_mut().zip(arguments).for_each(|(value, argument)| *value = argument.raw.value);
-        values
-            .get(..arguments.len())
-            .is_some_and(|values| self.graph.hint(name, values, self.graph.class(self.root).usage))
     }
 }
 

@@ -2,12 +2,12 @@
 //!
 //! A value that the input has stays where it was, under its name. A new one goes just before its first user.
 
-use crate::build::{Value, Values};
 use crate::cost::{ONE, Price};
 use crate::extract::{Form, Inner, Selection};
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::regions::Span;
+use crate::values::{Value, Values};
 use egg::Id;
 use gmir_ir::opcode::Kind;
 use gmir_ir::{Cfg, Error, Function, Inst, Llt, Op, Operand, Origin, Place, Traits, VReg};

@@ -5,14 +5,14 @@ use crate::compiled::Action;
 use crate::cost::Model;
 use crate::facts::Facts;
 use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
-use crate::matcher::{Bindings, Match, Matcher, Matches, Visit};
+use crate::instance::Instance;
+use crate::matcher::{Matcher, Matches, Visit};
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{Book, aarch64, amdgpu, demanded, lanes};
 use egg::Id;
-use gmir_ir::rules::{Argument, Builder, Fact, Scope};
-use gmir_ir::semantics::{Concrete, Term};
-use gmir_ir::{Flags, Layout, Llt, Op, Traits};
+use gmir_ir::semantics::Concrete;
+use gmir_ir::{Layout, Llt, Op, Traits};
 use smallvec::SmallVec;
 
 /// How many rewrites deep the fast effort goes, and how many nodes it adds for one instruction.
@@ -69,7 +69,7 @@ pub struct Rewriter<'a> {
     /// While a planner builds its plan, planners leave the new nodes alone.
     pub(crate) is_planning: bool,
     /// The next node to be rewritten is another form of one that llc can select, and need not be lowered.
-    is_optional: bool,
+    pub(crate) is_optional: bool,
     depth: u32,
     size_at_home: usize,
     matches: Matches<'a>,
@@ -241,12 +241,10 @@ impl<'a> Rewriter<'a> {
     /// Builds the right side of a match on node `id`, and joins the two.
     #[inline(never)]
     fn apply(&mut self, id: Id, index: usize, is_new: bool) {
-        let (found, ty, usage) = (self.matches.found[index], self.graph.ty(id), self.graph.class(id).usage);
-        let (program, is_exact, built) = (found.program, found.is_exact, SmallVec::new());
-        let mut instance =
-            Instance { rewriter: self, found: &found, root: id, remaining: program.right_size, usage, is_exact, built };
-        let Some(result) = found.right_side().instantiate(&mut instance, ty) else { return };
-        let Instance { is_exact, built, .. } = instance;
+        let found = self.matches.found[index];
+        let (program, Some((result, is_exact, built))) = (found.program, Instance::build(self, &found, id)) else {
+            return;
+        };
         let count = self.step_count();
         let is_there = || self.graph.entry(result).is_input || self.graph.home(result).position == 0;
         if is_new && program.action == Action::Simplify && (found.is_direct || is_there()) {
@@ -338,111 +336,5 @@ impl<'a> Rewriter<'a> {
             self.graph.add_edge(class, other, is_exact);
         }
         self.record(id, result, reason, is_exact);
-    }
-}
-
-/// Builds the right side of one match.
-struct Instance<'r, 'a> {
-    rewriter: &'r mut Rewriter<'a>,
-    found: &'r Match<'a>,
-    root: Id,
-    /// The nodes still to be built. The last is the root, which is used as the matched node is.
-    remaining: u32,
-    usage: Usage,
-    /// Nothing on the way was folded or simplified, which may have refined it.
-    is_exact: bool,
-    /// Its nodes so far, if steps are recorded.
-    built: SmallVec<[Id; 4]>,
-}
-
-impl<'a> Instance<'_, 'a> {
-    #[inline]
-    fn bindings(&self) -> Bindings<'_, 'a> {
-        let (Rewriter { graph, domain, .. }, Match { variables, types, program, .. }) = (&*self.rewriter, self.found);
-        Bindings { graph, domain, root: self.root, variables, immediates: program.immediates, types }
-    }
-}
-
-impl<'a> Scope<'a, Concrete> for Instance<'_, 'a> {
-    fn domain(&self) -> &'a Concrete {
-        self.rewriter.domain
-    }
-
-    fn type_of(&self, variable: u8) -> Llt {
-        self.bindings().type_of(variable)
-    }
-
-    fn type_variables(&self) -> &[Llt] {
-        &self.found.types
-    }
-
-    fn constant(&self, variable: u8) -> Term<'a, Concrete> {
-        self.bindings().constant(variable)
-    }
-
-    fn fact(&self, fact: Fact, variable: u8) -> Term<'a, Concrete> {
-        self.bindings().fact(fact, variable)
-    }
-
-    fn hint(&self, name: &str, arguments: &[Term<'a, Concrete>]) -> bool {
-        self.bindings().hint(name, arguments)
-    }
-}
-
-impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
-    type Value = Id;
-
-    fn layout(&self) -> Layout {
-        self.rewriter.layout
-    }
-
-    fn shared_flags(&self) -> Flags {
-        self.found.shared_flags
-    }
-
-    fn variable(&mut self, variable: u8) -> Id {
-        self.found.variables[variable as usize]
-    }
-
-    fn splat(&mut self, ty: Llt, bits: Term<'a, Concrete>, is_float: bool) -> Option<Id> {
-        Some(self.rewriter.splat(ty, bits.raw.value, is_float))
-    }
-
-    fn node(&mut self, op: Op, flags: Flags, ty: Llt, arguments: &[Argument<'a, Concrete, Id>]) -> Option<Id> {
-        let (mut operands, mut immediates): (SmallVec<[Id; 4]>, SmallVec<[u32; 2]>) = Default::default();
-        for argument in arguments {
-            match argument {
-                Argument::Value(class) => operands.push(self.rewriter.graph.find(*class)),
-                Argument::Immediate(term) => immediates.push(term.raw.value as u32),
-            }
-        }
-        // Equality does not depend on the sign, and MIR has one spelling of it.
-        if let (Op::ICmp, [predicate @ (9 | 14)]) = (op, &mut immediates[..]) {
-            *predicate &= !gmir_ir::predicate::SIGNED;
-        }
-        self.remaining -= 1;
-        let usage = match op {
-            _ if self.remaining == 0 => self.usage,
-            Op::ICmp | Op::FCmp => Usage::CONDITION,
-            Op::FNeg | Op::FAbs => Usage::FLOAT,
-            Op::ExtractElt if self.found.program.is_float => Usage::FLOAT,
-            _ => Usage::VALUE,
-        };
-        let node = match arguments.len() {
-            ..=4 => Node::new(op, ty, &operands, &immediates),
-            _ => Some(self.rewriter.graph.variadic(op, ty, &operands)).filter(|_| immediates.is_empty())?,
-        };
-        if let Some(value) = self.rewriter.shortcut(&node) {
-            self.is_exact = false;
-            return Some(value);
-        }
-        self.rewriter.is_optional = self.remaining == 0 && self.rewriter.graph.price(self.root).is_selectable();
-        let added = self.rewriter.insert_node(node.with_flags(flags), usage);
-        self.rewriter.is_optional = false;
-        self.is_exact &= self.rewriter.graph.node(added).op == op && self.rewriter.graph.entry(added).forward == added;
-        if self.rewriter.steps.is_some() {
-            self.built.push(added);
-        }
-        Some(self.rewriter.graph.resolve(added))
     }
 }

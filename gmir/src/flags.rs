@@ -76,12 +76,7 @@ impl Flags {
     }
 
     pub fn words(self) -> impl Iterator<Item = &'static str> {
-        let mut bits = self.bits();
-        std::iter::from_fn(move || {
-            let lowest = bits.trailing_zeros() as usize;
-            bits &= bits.wrapping_sub(1);
-            FLAG_NAMES.get(lowest).copied()
-        })
+        crate::set_bits(self.bits().into()).filter_map(|bit| FLAG_NAMES.get(bit).copied())
     }
 }
 

@@ -153,6 +153,16 @@ pub const fn low_bits(count: u32) -> u128 {
     if count >= 128 { u128::MAX } else { (1 << count) - 1 }
 }
 
+/// The positions of the bits that are set, from the lowest.
+#[inline]
+pub fn set_bits(mut word: u64) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let bit = (word != 0).then_some(word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        bit
+    })
+}
+
 /// Reads the lowest `bits` bits of `value` as a signed number.
 pub const fn signed(value: u128, bits: u32) -> i128 {
     if bits >= 128 { value as i128 } else { (value << (128 - bits)) as i128 >> (128 - bits) }

@@ -57,6 +57,14 @@ fn printing_settles_after_one_round() {
 }
 
 #[test]
+fn a_flag_that_llvm_19_cannot_read_leaves_a_function_that_it_gave_up_on() {
+    let text =
+        "name: f\nhasEHCatchret: false\nfailedISel: true\nbody: |\n  bb.0:\n    %2:_(p0) = nuw nusw G_PTR_ADD %0, %1\n";
+    let (module, functions) = read(text).unwrap();
+    assert_eq!(module.write(&functions), text.replace(" nusw", ""));
+}
+
+#[test]
 fn the_keys_tell_the_dialect() {
     let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
     assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);

@@ -4,6 +4,7 @@ mod cost;
 mod idioms;
 pub(crate) mod immediates;
 mod permutes;
+mod plan;
 mod planner;
 pub(crate) mod scalar;
 mod search;

@@ -2,7 +2,7 @@
 
 use super::cost::is_neon;
 use super::idioms::{bit_mask, insert_chain, logic_immediate, variable_lane};
-use super::search::{Plan, Problem};
+use super::plan::{Plan, Problem};
 use super::trace::{Depth, Trace};
 use super::{sequence, vectorize};
 use crate::book::procedures;

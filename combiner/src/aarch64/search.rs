@@ -8,70 +8,12 @@ use super::permutes::{
     ANY, CONSTANTS, Lanes, Map, PERMUTES, ZERO, agreeing, bytes_from, bytes_with, folded, identity, input_bytes,
     inputs_of, only, repeated, source_of, specified, unify,
 };
+use super::plan::{Patch, Patches, Plan, Problem};
+use gmir_ir::set_bits;
 use smallvec::SmallVec;
 
 /// Costs here are quarters of an instruction, so that a constant that a loop hoists can count for less.
 pub const STEP: u32 = 4;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Input {
-    /// A scalar in a general register, which costs a move to bring over.
-    pub in_gpr: bool,
-    pub is_scalar: bool,
-    /// Something later reads it, so overwriting it costs a move.
-    pub is_needed_later: bool,
-    /// It arrives in a fixed register, and whether the result must leave in that one.
-    pub register: Option<bool>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Problem {
-    pub map: Map,
-    pub inputs: SmallVec<[Input; 4]>,
-    /// The bytes of source [`CONSTANTS`].
-    pub constants: [u8; 16],
-    pub in_loop: bool,
-}
-
-/// A lane put into a vector: its width in bytes, its first byte there, and the code of its first byte.
-#[derive(Clone, Copy, Debug)]
-pub struct Patch {
-    pub width: u8,
-    pub at: u8,
-    pub from: u8,
-}
-
-type Patches = SmallVec<[Patch; 8]>;
-
-#[derive(Clone, Debug)]
-pub enum Plan {
-    Any,
-    Input(u8),
-    Constant(u128),
-    /// An index into the permutes. With one operand plan, both operands are that one.
-    Permute(u8, Vec<Plan>),
-    /// One lane of the plan's result, in every lane of `size` bytes.
-    Repeat {
-        from: Box<Plan>,
-        width: u8,
-        lane: u8,
-        size: u8,
-    },
-    Insert(Box<Plan>, Patches),
-    /// The low half, with the high half cleared.
-    Low(Box<Plan>),
-    And(Box<Plan>, u128),
-    /// The first where the mask is set, else the second.
-    Blend(Box<[Plan; 2]>, u128),
-    Table(Vec<Plan>, Map),
-}
-
-impl Plan {
-    /// Whether it builds in an input that this map reads.
-    fn overwrites(&self, map: &Map) -> bool {
-        matches!(self, Plan::Insert(base, _) if matches!(**base, Plan::Input(input) if bytes_from(map, input) != 0))
-    }
-}
 
 /// The best plan so far, and the most that a better one may cost.
 struct Best {
@@ -102,20 +44,13 @@ struct Reach {
     is_last: bool,
 }
 
-fn set_bits(mut set: u128) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let bit = (set != 0).then_some(set.trailing_zeros() as usize);
-        set &= set.wrapping_sub(1);
-        bit
-    })
+/// The permutes of a set, by number.
+fn permutes_in(set: u128) -> impl Iterator<Item = usize> {
+    set_bits(set as u64).chain(set_bits((set >> 64) as u64).map(|bit| bit + 64))
 }
 
-fn members(mut set: u16) -> impl Iterator<Item = u8> {
-    std::iter::from_fn(move || {
-        let bit = (set != 0).then_some(set.trailing_zeros() as u8);
-        set &= set.wrapping_sub(1);
-        bit
-    })
+fn members(inputs: u16) -> impl Iterator<Item = u8> {
+    set_bits(inputs.into()).map(|input| input as u8)
 }
 
 /// A map that is being planned, with what each strategy asks about it.
@@ -238,7 +173,7 @@ impl Problem {
         }
         let below = Reach { permutes: reach.permutes.saturating_sub(1), ..reach };
         let limit = if is_last_level { 0 } else { (reach.permutes - u32::from(reach.permutes > 2)) * STEP };
-        for index in set_bits(candidates).take_while(|_| reach.permutes > 0) {
+        for index in permutes_in(candidates).take_while(|_| reach.permutes > 0) {
             let Some(budget) = best.after(STEP).map(|budget| budget.min(limit)) else { return };
             let [left, right] = table.all[index].operands_for(map);
             let (left_map, right_map) = (&left, &right);
@@ -405,7 +340,7 @@ impl Problem {
         let vectors = || members(goal.inputs).filter(|input| !self.inputs[*input as usize].is_scalar).take(3);
         let wanted = specified(map).count_ones();
         for operands in vectors().flat_map(|left| vectors().map(move |right| [left, right])) {
-            for index in set_bits(PERMUTES.keeping[least.ilog2() as usize]).take_while(|_| reach.strategies > 0) {
+            for index in permutes_in(PERMUTES.keeping[least.ilog2() as usize]).take_while(|_| reach.strategies > 0) {
                 let contents = PERMUTES.all[index].apply(operands);
                 let right = agreeing(&contents, map).count_ones();
                 if right > least.into() && right * 3 >= wanted {

@@ -2,7 +2,7 @@
 
 use super::idioms::logic_immediate;
 use super::permutes::{CONSTANTS, PERMUTES, ZERO, source_of};
-use super::search::{Patch, Plan};
+use super::plan::{Patch, Plan};
 use super::trace::Trace;
 use crate::node::Node;
 use crate::rewrite::Rewriter;

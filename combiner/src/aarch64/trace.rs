@@ -2,7 +2,7 @@
 
 use super::cost::{is_in_fpr, is_neon};
 use super::permutes::{ANY, CONSTANTS, ZERO, source_of};
-use super::search::{Input, Problem};
+use super::plan::{Input, Problem};
 use crate::graph::Graph;
 use crate::lanes::{MAX_STEPS, Source};
 use crate::node::Node;

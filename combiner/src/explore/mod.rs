@@ -9,9 +9,9 @@ mod text;
 pub use crate::saturate::{Growth, Limits, Stop};
 pub use text::show;
 
-use crate::build::Values;
 use crate::extract::{self, Extractor, Selection};
 use crate::graph::{self, Graph};
+use crate::values::Values;
 use crate::{Book, Reason};
 use egg::Id;
 use fates::{Fate, Fates};

@@ -127,7 +127,7 @@ impl Function {
                 continue;
             }
             let mut length = scan::word_length(&bytes[start..]);
-            while length % 16 == 0
+            while length.is_multiple_of(16)
                 && let more @ 1.. = scan::word_length(&bytes[start + length..])
             {
                 length += more;

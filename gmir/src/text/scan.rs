@@ -1,5 +1,6 @@
 //! Searches that look at sixteen bytes at once. Tokens and lines are too short to repay the set-up of `memchr`.
 
+use crate::set_bits;
 use wide::u8x16;
 
 /// Sixteen bytes from `at` on, with line ends past the end of the text.
@@ -78,21 +79,12 @@ pub fn line_end(text: &[u8], mut at: usize) -> usize {
 /// The position of each colon that `key`, which is not empty, stands right before.
 #[inline]
 pub fn colons_after<'t>(text: &'t [u8], key: &'t [u8]) -> impl Iterator<Item = usize> + 't {
-    let (mut at, mut found) = (0, 0u32);
-    std::iter::from_fn(move || {
-        loop {
-            while found == 0 {
-                (at + key.len() < text.len()).then_some(())?;
-                found = among(load(text, at), &key[..1]) & among(load(text, at + key.len()), b":");
-                at += 16;
-            }
-            let start = at - 16 + found.trailing_zeros() as usize;
-            found &= found - 1;
-            if text[start..].starts_with(key) {
-                return Some(start + key.len());
-            }
-        }
-    })
+    let candidates = move |at: usize| {
+        let found = among(load(text, at), &key[..1]) & among(load(text, at + key.len()), b":");
+        set_bits(found.into()).map(move |bit| at + bit)
+    };
+    let starts = (0..text.len().saturating_sub(key.len())).step_by(16).flat_map(candidates);
+    starts.filter(move |start| text[*start..].starts_with(key)).map(move |start| start + key.len())
 }
 
 /// Where each line starts that follows another and is not indented.
@@ -100,11 +92,8 @@ pub fn outer_lines(text: &[u8], lines: &mut Vec<u32>) {
     const STEP: usize = 64;
     let starts = |before: u8x16, own: u8x16| before.simd_eq(u8x16::splat(b'\n')) & !own.simd_eq(u8x16::splat(b' '));
     let mut add = |at: usize| {
-        let mut found = starts(load(text, at), load(text, at + 1)).to_bitmask();
-        while found != 0 {
-            lines.extend(Some(at as u32 + found.trailing_zeros() + 1).filter(|start| (*start as usize) < text.len()));
-            found &= found - 1;
-        }
+        let found = set_bits(starts(load(text, at), load(text, at + 1)).to_bitmask().into()).map(|bit| at + bit + 1);
+        found.filter(|start| *start < text.len()).for_each(|start| lines.push(start as u32));
     };
     let (befores, chunks) = (text.as_chunks::<STEP>().0, text.get(1..).unwrap_or(&[]).as_chunks::<STEP>().0);
     for (index, (before, own)) in befores.iter().zip(chunks).enumerate() {
