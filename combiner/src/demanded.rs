@@ -140,7 +140,8 @@ impl Walk<'_, '_> {
     /// A simpler value that has what is wanted of a class.
     fn value(&mut self, class: Id, wanted: Demand, depth: u32) -> Option<Id> {
         let (graph, node) = (&self.rewriter.graph, *self.rewriter.graph.node(class));
-        if depth > MAX_DEPTH || node.children().is_empty() {
+        // An insert overwrites its vector, so while it is needed, reading that vector instead would cost a move.
+        if depth > MAX_DEPTH || node.children().is_empty() || node.op == Op::InsertElt && graph.outlives_cursor(class) {
             return None;
         } else if let Some(operand) = skipped(graph, &node, wanted) {
             let is_lane = matches!(node.op, Op::InsertElt | Op::Shuffle);
