@@ -65,6 +65,15 @@ fn a_flag_that_llvm_19_cannot_read_leaves_a_function_that_it_gave_up_on() {
 }
 
 #[test]
+fn a_key_inside_a_quoted_scalar_is_part_of_it() {
+    let text =
+        format!("liveins:\n  - {{ reg: '$x0', virtual-reg: 'a, virtual-reg: b' }}\n{}", function("RET_ReallyLR"));
+    let (module, functions) = read(&text).unwrap();
+    assert_eq!(functions[0].fields("liveins", "virtual-reg").collect::<Vec<_>>(), ["a, virtual-reg: b"]);
+    assert_eq!(module.write(&functions), text.replace("a, virtual-reg: b", ""));
+}
+
+#[test]
 fn the_keys_tell_the_dialect() {
     let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
     assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);

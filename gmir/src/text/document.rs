@@ -80,13 +80,18 @@ fn plain(value: &str) -> &str {
 
 /// Each `key: scalar` inside a nested value, flow or block, with the scalar's position.
 pub(super) fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+    // What looks like a key inside a quoted scalar is none.
+    let mut done = 0;
     scan::colons_after(value.as_bytes(), key.as_bytes()).filter_map(move |colon| {
         let (at, rest) = (colon - key.len(), value[colon + 1..].trim_start_matches(' '));
         let length = match rest.bytes().next()? {
             b'\'' | b'"' => scalar(rest).1,
             _ => rest.bytes().position(|byte| matches!(byte, b',' | b'}' | b'\n' | b'\r' | b'#')).unwrap_or(rest.len()),
         };
-        value[..at].ends_with([' ', '{', ',', '\n']).then(|| (value.len() - rest.len(), rest[..length].trim_end()))
+        (at >= done && value[..at].ends_with([' ', '{', ',', '\n'])).then(|| {
+            done = value.len() - rest.len() + length;
+            (value.len() - rest.len(), rest[..length].trim_end())
+        })
     })
 }
 
