@@ -25,6 +25,11 @@ const CALL: &str = "BL @g, csr_aarch64_aapcs, implicit-def $lr, implicit $sp";
 const CASES: &[(&str, [&str; 2], &str)] = &[
     ("flag", ["proved", "refuted"], "%wr = [nsw |]G_ADD %w, %w2; RETURN"),
     ("flag_relied_on", ["proved", "refuted"], "%ws = nuw G_ADD %w, %w2; %wr = [G_UMAX %ws, %w|G_ADD %w, %w2]; RETURN"),
+    (
+        "neon_makes_no_poison",
+        ["proved", "proved"],
+        "%v = G_BUILD_VECTOR %f, %f2; %fs = G_INTRINSIC intrinsic(@llvm.aarch64.neon.faddv), %v; %wr = [G_FREEZE|COPY] %fs; RETURN",
+    ),
     ("high_bits", ["proved", "refuted"], "%b = G_TRUNC %w; %wr = [G_ANYEXT|G_SEXT] %b; RETURN"),
     ("undef", ["proved", "refuted"], "%wu = G_IMPLICIT_DEF; %wr = [G_SUB %wu, %wu|COPY %w0]; RETURN"),
     (

@@ -391,6 +391,8 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
             self.inst.defs().chain(self.inst.uses()).map(|reg| self.function.ty(reg).element()).collect();
         let key = if is_lanewise { format!("{name} {elements:?}") } else { self.key() };
         let flags = (self.inst.flags() & (Flags::POISON | Flags::NNAN | Flags::NINF | Flags::NSZ)).bits();
+        // A NEON intrinsic is a machine instruction, which makes bits of bits.
+        let makes_poison = flags != 0 || !name.starts_with("llvm.aarch64.neon.");
         let mut results = Results::new();
         for (result, ty) in self.result_types().into_iter().enumerate() {
             let lane = |index: usize| {
@@ -411,7 +413,9 @@ impl<'a, 'd, D: Domain + 'd, W: World<'d, D>> Step<'a, 'd, D, W> {
                         lanes[0].zip(lanes[1], |leaves, mask| with_own_bit(bits.into(), leaves | mask.bit(0)).bits),
                     );
                 }
-                Some(Lane { bits, poison: self.world.opaque(&(key + " poison"), 1, &inputs)? })
+                let poison = self.world.opaque(&(key + " poison"), 1, &inputs)?;
+                let is_possible = lanes.iter().fold(poison.flag(makes_poison), |any, lane| any | lane.poison);
+                Some(Lane { bits, poison: poison & is_possible })
             };
             let lanes = (0..ty.lanes() as usize).map(lane).collect::<Option<_>>();
             results
