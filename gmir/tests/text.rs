@@ -74,6 +74,12 @@ fn a_key_inside_a_quoted_scalar_is_part_of_it() {
 }
 
 #[test]
+fn a_vector_is_no_lane_index() {
+    let text = function("%0:_(<4 x s32>) = COPY $q0\n%1:_(s32) = G_EXTRACT_VECTOR_ELT %0, %0");
+    assert!(read(&text).unwrap_err().message.ends_with("an element or an index cannot be a vector"));
+}
+
+#[test]
 fn the_keys_tell_the_dialect() {
     let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
     assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);

@@ -316,6 +316,9 @@ impl Op {
                 }
                 Op::Shuffle | Op::Concat if first.element() != result.element() => Some("the elements differ"),
                 Op::ExtractElt if !first.is_vector() => Some("the first operand must be a vector"),
+                Op::ExtractElt | Op::InsertElt if operands[1..].iter().any(|ty| ty.is_vector()) => {
+                    Some("an element or an index cannot be a vector")
+                }
                 _ => None,
             }
         }
