@@ -80,6 +80,18 @@ fn a_vector_is_no_lane_index() {
 }
 
 #[test]
+fn two_functions_need_a_line_between_them() {
+    let one = function("RET_ReallyLR");
+    let error = read(&one.repeat(2)).unwrap_err();
+    assert_eq!((error.offset, error.message.contains("`---`")), (one.len(), true));
+}
+
+#[test]
+fn a_colon_needs_its_class() {
+    assert!(read(&function("%a:, _(s32) = COPY $w0")).unwrap_err().message.contains("register class"));
+}
+
+#[test]
 fn the_keys_tell_the_dialect() {
     let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
     assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);

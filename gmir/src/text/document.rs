@@ -127,6 +127,7 @@ impl Function {
         document.crlf = memchr::memchr(b'\n', bytes).is_some_and(|end| bytes[..end].ends_with(b"\r"));
         document.keys.reserve(lines.len());
         document.first_keys = vec![0; 256];
+        let mut seen = [false; 2];
         for start in lines.iter().map(|line| *line as usize - document.base) {
             if matches!(bytes.get(start), None | Some(b' ' | b'\n' | b'\r' | b'#' | b'-' | b']' | b'}')) {
                 continue;
@@ -149,6 +150,15 @@ impl Function {
                 value.end = start as u32;
             }
             document.keys.push((Text::new(start..start + length), Text::new(colon + 1..bytes.len())));
+            let repeated =
+                ["name", "body"].iter().zip(&mut seen).find(|(key, _)| key.as_bytes() == &bytes[start..start + length]);
+            if let Some((key, is_seen)) = repeated
+                && std::mem::replace(is_seen, true)
+            {
+                let message =
+                    format!("this is the function's second `{key}:`; a `---` line must stand between two functions");
+                return Err(Error::new(document.base + start, message));
+            }
             let first = &mut document.first_keys[key_hash(&bytes[start..start + length])];
             *first = if *first == 0 { document.keys.len().min(255) as u8 } else { *first };
         }

@@ -258,7 +258,9 @@ impl<'a> Reader<'a> {
             cursor.eat(b':');
             cursor.skip_blanks();
             let class = cursor.word();
-            if class != "_" {
+            if class.is_empty() {
+                return Err(self.error(cursor.position(), "expected `_`, a register class or a bank after the `:`"));
+            } else if class != "_" {
                 self.function.vregs[reg.index()].class = Text::new(cursor.position() - class.len()..cursor.position());
             }
         }
