@@ -122,7 +122,7 @@ fn scale(is_chosen: impl Fn(&str) -> bool) {
             combine(1, &format!("{count}.mir"))
         });
         let [a, b, c, d] =
-            best(2, || [milliseconds(&small), milliseconds(&large), mebibytes(&small), mebibytes(&large)]);
+            best(ROUNDS, || [milliseconds(&small), milliseconds(&large), mebibytes(&small), mebibytes(&large)]);
         println!("| {name} | {a:.0} | {b:.0} | {:.1} | {c:.0} | {d:.0} | {:.1} |", b / a, d / c);
     }
     if is_chosen("functions") {

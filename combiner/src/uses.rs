@@ -157,7 +157,9 @@ impl Uses {
     fn empty(function: &Function) -> Uses {
         let mut links = Vec::with_capacity(function.blocks.iter().map(|block| block.insts.len()).sum::<usize>() + 1);
         links.push((Place::default(), END));
-        Uses { entries: vec![Entry::NONE; function.vregs.len()], first_links: [END; Op::COUNT], links }
+        let mut entries = Vec::with_capacity(function.vregs.capacity());
+        entries.resize(function.vregs.len(), Entry::NONE);
+        Uses { entries, first_links: [END; Op::COUNT], links }
     }
 
     /// Its chains are in reverse postorder.

@@ -55,7 +55,8 @@ impl Function {
     /// Puts each instruction before the one at its place, and closes all gaps. The additions to one block must follow
     /// each other, in the order of their places.
     pub fn splice(&mut self, additions: impl IntoIterator<Item = (Place, Inst)>) {
-        let (mut additions, mut waiting) = (additions.into_iter().peekable(), VecDeque::new());
+        let mut additions = additions.into_iter().peekable();
+        let mut waiting = VecDeque::with_capacity(additions.size_hint().0);
         while let Some(&(Place { block, .. }, _)) = additions.peek() {
             let addition_at = |index: usize| {
                 let is_due = additions.peek()?.0 == Place { block, index: index as u32 };

@@ -214,6 +214,11 @@ impl<'e> Editor<'e> {
         })
     }
 
+    /// Makes room for so many more instructions.
+    pub fn reserve(&mut self, count: usize) {
+        self.additions.reserve(count);
+    }
+
     pub fn new_vreg(&mut self, ty: Llt) -> VReg {
         self.new_vreg_in("", ty)
     }

@@ -45,6 +45,7 @@ impl Far {
 /// Says how many pointers it made.
 pub(super) fn share(editor: &mut Editor<'_>, mut accesses: Vec<Far>) -> usize {
     accesses.sort_unstable();
+    editor.reserve(3 * accesses.len());
     let (mut rest, mut count) = (&accesses[..], 0);
     while let Some(&Far { base, offset, .. }) = rest.first() {
         let page = offset & -PAGE;

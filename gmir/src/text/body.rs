@@ -31,7 +31,8 @@ impl Function {
         text.push_str(PADDING);
         self.is_ssa = true;
         let expected = (self.next_number as usize).min(text.len() / 16);
-        self.vregs.reserve(expected);
+        // Room that is never touched costs nothing, where growing would copy. Without a list, the text gives a guess.
+        self.vregs.reserve(if expected == 0 { text.len() / 24 } else { expected + expected / 4 });
         let mut reader = Reader {
             text: &text,
             function: self,
