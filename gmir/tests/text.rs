@@ -92,6 +92,12 @@ fn a_colon_needs_its_class() {
 }
 
 #[test]
+fn lone_carriage_returns_are_named() {
+    let text = format!("# A comment.\n{}", function("RET_ReallyLR")).replace('\n', "\r");
+    assert!(read(&text).unwrap_err().message.contains("carriage return"));
+}
+
+#[test]
 fn the_keys_tell_the_dialect() {
     let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
     assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);

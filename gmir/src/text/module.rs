@@ -28,6 +28,12 @@ impl<'a> Module<'a> {
         if text.len() > Module::MAX_BYTES {
             return Err(Error::new(0, "the file is larger than the limit of 1 GiB; split it with llvm-extract"));
         }
+        if !text.contains('\n') && text.trim_end().contains('\r') {
+            return Err(Error::new(
+                0,
+                "the lines end in a carriage return alone; save the file with LF or CRLF line ends",
+            ));
+        }
         let (bytes, first) = (text.as_bytes(), text.len() - text.trim_start_matches('\u{feff}').len());
         let (ir, dialect) = Default::default();
         let mut module = Module { text, ir, dialect, functions: Vec::new(), outer_lines: vec![first as u32] };
