@@ -75,7 +75,8 @@ impl Access {
             }
         }
         let mut base_align = u64::from(access.ty.size().div_ceil(8)).next_power_of_two();
-        let rest = cursor.position()..(text.end as usize - 1).max(cursor.position());
+        let rest =
+            cursor.position()..cursor.position() + cursor.rest().strip_suffix(')').unwrap_or(cursor.rest()).len();
         for field in split_operands(&function.pool, rest) {
             let words = function.text(field);
             match words.split_once(' ') {

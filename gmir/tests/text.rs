@@ -98,6 +98,25 @@ fn lone_carriage_returns_are_named() {
 }
 
 #[test]
+fn a_result_is_a_register() {
+    assert!(read(&function("%a:_, s32 = COPY $w0")).unwrap_err().message.contains("expected a register"));
+}
+
+#[test]
+fn a_memory_operand_may_end_in_any_character() {
+    let text = function("%p:_(p0) = COPY $x0\nG_STORE %p, %p :: (store (s128))é");
+    let (_, functions) = read(&text).unwrap();
+    let store = functions[0].insts().last().unwrap();
+    assert_eq!(functions[0].access_type(store), Some(gmir_ir::Llt::S128));
+}
+
+#[test]
+fn a_constant_with_more_operands_keeps_its_value() {
+    let text = function("%a:gpr64 = G_CONSTANT i64 -9, implicit $x0");
+    assert_eq!(reprinted(&text), text);
+}
+
+#[test]
 fn the_keys_tell_the_dialect() {
     let dialect = |keys: &str| Module::new(&format!("name: f\n{keys}\n")).unwrap().dialect;
     assert_eq!(dialect("hasEHCatchret: false"), Dialect::Llvm19);

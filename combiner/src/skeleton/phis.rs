@@ -85,7 +85,7 @@ fn incoming(editor: &mut Editor<'_>, reg: VReg, reading: Reading) -> VReg {
     }
     match ty.bits() {
         32 => source,
-        64 => editor.build(place, Op::Trunc, Llt::S32, &[source]),
+        33.. => editor.build(place, Op::Trunc, Llt::S32, &[source]),
         _ => editor.build(place, Op::AnyExt, Llt::S32, &[source]),
     }
 }

@@ -245,7 +245,9 @@ impl<'a> Reader<'a> {
             }
             cursor.skip_blanks();
         }
-        if !cursor.eat_str("%") {
+        if !matches!(cursor.peek(), b'%' | b'$' | b'_') && is_def {
+            return Err(self.error(cursor.position(), "expected a register such as `%0` or `$x0`"));
+        } else if !cursor.eat_str("%") {
             inst.operands.push(Operand::Phys(Text::new(start..self.operand_end(cursor)?)));
             return Ok(());
         }

@@ -162,14 +162,14 @@ impl Function {
     /// Without its row, a predicate or literal could not be written again: the instruction keeps them as text.
     fn spell_out(&self, inst: &mut Inst) {
         let is_compare = matches!(self.text(inst.name), "G_ICMP" | "G_FCMP");
-        if is_compare || inst.literal().is_some() {
+        if is_compare || matches!(inst.operands().first(), Some(Operand::Literal(_))) {
             let after_name = inst.name.end as usize..inst.source.end.max(inst.name.end) as usize;
             let line = &self.pool[after_name.clone()];
             let range = after_name.start..after_name.start + line.trim_end().len();
             let first = inst.def_count as usize;
             if let Some(text) = super::split_operands(&self.pool, range).next() {
-                inst.operands.truncate(if is_compare { usize::MAX } else { first + 1 });
                 inst.operands[first] = Operand::Raw(text);
+                inst.operands.retain(|operand| !matches!(operand, Operand::Literal(_)));
             }
         }
     }
