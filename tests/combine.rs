@@ -151,3 +151,13 @@ fn the_output_does_not_depend_on_the_number_of_threads() {
     let large = all.replace("# RUN:", "#").repeat(8);
     assert_eq!(combine("-mtriple=aarch64 --threads 1", &large), combine("-mtriple=aarch64 --threads 3", &large));
 }
+
+/// llc cannot select this type, so it is no fixture.
+#[test]
+fn a_widened_phi_truncates_a_value_of_forty_bits() {
+    let body = "%a:_(s32) = COPY $w0\n%p:_(p0) = COPY $x1\n%no:_(s16) = G_CONSTANT i16 0\nG_BRCOND %a, %bb.2
+bb.1:\n%c:_(s40) = G_LOAD %p :: (load (s40))\n%t:_(s16) = G_TRUNC %c
+bb.2:\n%m:_(s16) = G_PHI %no(s16), %bb.0, %t(s16), %bb.1\n%r:_(s32) = G_SEXT %m\n$w0 = COPY %r";
+    let output = combine("-mtriple=aarch64", &function(body));
+    assert!(output.contains(":_(s32) = G_TRUNC %c(s40)"), "{output}");
+}
