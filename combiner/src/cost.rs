@@ -6,6 +6,7 @@ use crate::node::Node;
 use crate::uses::Usage;
 use crate::{aarch64, amdgpu, sme};
 use gmir_ir::opcode::Types;
+use gmir_ir::rules::Hint;
 use gmir_ir::{Llt, Op};
 use gmir_legalizer::{Arch, Target};
 use std::sync::atomic::AtomicU32;
@@ -83,13 +84,14 @@ impl Graph<'_> {
     }
 
     /// Answers a rule's `(hint NAME ...)`.
-    pub(crate) fn hint(&self, name: &str, arguments: &[u128], usage: Usage) -> bool {
-        match (name, self.model) {
-            ("address", _) => usage.is_only(Usage::ADDRESS),
-            ("branch", _) => usage.is_only(Usage::BRANCH),
-            ("condition", _) => usage.is_only(Usage::BRANCH | Usage::CONDITION),
-            (_, Model::Neon | Model::Streaming) => aarch64::hint(name, arguments, usage),
-            (_, Model::Amdgpu) => amdgpu::hint(name, arguments, usage),
+    #[inline]
+    pub(crate) fn hint(&self, hint: Hint, arguments: &[u128], usage: Usage) -> bool {
+        match (hint, self.model) {
+            (Hint::Address, _) => usage.is_only(Usage::ADDRESS),
+            (Hint::Branch, _) => usage.is_only(Usage::BRANCH),
+            (Hint::Condition, _) => usage.is_only(Usage::BRANCH | Usage::CONDITION),
+            (_, Model::Neon | Model::Streaming) => aarch64::hint(hint, arguments, usage),
+            (_, Model::Amdgpu) => amdgpu::hint(hint, arguments, usage),
         }
     }
 

@@ -158,6 +158,19 @@ impl<'t> Graph<'t> {
         self.egraph.find(id)
     }
 
+    /// The node on the leaders of its operands' classes, unless it has more than four.
+    #[inline]
+    pub(crate) fn canonical(&self, mut node: Node) -> Node {
+        node.children_mut().iter_mut().for_each(|child| *child = self.find(*child));
+        node
+    }
+
+    /// False if neither the class nor one behind its edges has a node with this opcode.
+    #[inline(always)]
+    pub(crate) fn may_have(&self, class: Id, op: Op) -> bool {
+        self.entry(class).ops >> (self.op_bits[op.index()] % 64) & 1 != 0
+    }
+
     /// The node of this number. For a class, that is one of its nodes, and most often the first.
     #[inline]
     pub fn node(&self, id: Id) -> &Node {
@@ -286,6 +299,7 @@ impl<'t> Graph<'t> {
         if operands.len() <= 4 {
             return Node::new(op, ty, operands, &[]);
         }
+        let operands: &[Id] = &operands.iter().map(|operand| self.find(*operand)).collect::<SmallVec<[Id; 16]>>();
         let start = *self.list_starts.entry_ref(operands).or_insert_with(|| {
             self.lists.extend(operands);
             (self.lists.len() - operands.len()) as u32

@@ -1,14 +1,14 @@
 //! A match as the rule language sees it: what its guards read, and how its right side becomes nodes.
 
 use crate::graph::Graph;
-use crate::matcher::Match;
+use crate::left::Match;
 use crate::node::{Node, word};
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
 use egg::Id;
-use gmir_ir::rules::{Argument, Builder, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Scope};
+use gmir_ir::rules::{Argument, Builder, Fact, Hint, MAX_TYPE_VARIABLES, MAX_VARIABLES, Reader, Scope};
 use gmir_ir::semantics::{Concrete, Term};
-use gmir_ir::{Flags, Layout, Llt, Op};
+use gmir_ir::{Flags, Layout, Llt, Op, predicate};
 use smallvec::SmallVec;
 
 /// A match as guards and right sides see it.
@@ -22,41 +22,49 @@ pub(crate) struct Bindings<'a, 'd> {
 }
 
 impl Bindings<'_, '_> {
-    #[inline]
+    #[inline(always)]
     fn variable(&self, variable: u8) -> (Id, bool) {
         let variable = usize::from(variable) % MAX_VARIABLES;
         (self.variables[variable], self.immediates >> variable & 1 != 0)
     }
+
+    /// The value of a `#` variable.
+    #[inline]
+    pub fn number(&self, variable: u8) -> u128 {
+        let (bound, is_immediate) = self.variable(variable);
+        if is_immediate { word(bound).into() } else { self.graph.splat(bound).unwrap_or(0) }
+    }
+
+    /// One if the target takes the hint.
+    #[inline]
+    pub fn ask(&self, hint: Hint, arguments: &[u128]) -> u128 {
+        self.graph.hint(hint, arguments, self.graph.class(self.root).usage).into()
+    }
 }
 
 impl<'d> Scope<'d, Concrete> for Bindings<'_, 'd> {
-    #[inline]
+    #[inline(always)]
     fn domain(&self) -> &'d Concrete {
         self.domain
     }
 
-    #[inline]
+    #[inline(always)]
     fn type_of(&self, variable: u8) -> Llt {
         let (bound, is_immediate) = self.variable(variable);
         if is_immediate { Llt::S32 } else { self.graph.ty(bound) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn type_variables(&self) -> &[Llt] {
         self.types
     }
 
-    #[inline]
+    #[inline(always)]
     fn constant(&self, variable: u8) -> Term<'d, Concrete> {
-        let (bound, is_immediate) = self.variable(variable);
-        Term::constant(
-            self.domain,
-            128,
-            if is_immediate { word(bound).into() } else { self.graph.splat(bound).unwrap_or(0) },
-        )
+        Term::constant(self.domain, 128, self.number(variable))
     }
 
-    #[inline]
+    #[inline(always)]
     fn fact(&self, fact: Fact, variable: u8) -> Term<'d, Concrete> {
         let class = self.variable(variable).0;
         let facts = &self.graph.class(class).facts;
@@ -70,12 +78,8 @@ impl<'d> Scope<'d, Concrete> for Bindings<'_, 'd> {
         Term::constant(self.domain, 128, value.into())
     }
 
-    fn hint(&self, name: &str, arguments: &[Term<'d, Concrete>]) -> bool {
-        let mut values = [0; 4];
-        values.iter_mut().zip(arguments).for_each(|(value, argument)| *value = argument.raw.value);
-        values
-            .get(..arguments.len())
-            .is_some_and(|values| self.graph.hint(name, values, self.graph.class(self.root).usage))
+    fn hint(&self, hint: Hint, arguments: &[Term<'d, Concrete>]) -> bool {
+        self.ask(hint, &arguments.iter().map(|term| term.raw.value).collect::<SmallVec<[u128; 4]>>()) != 0
     }
 }
 
@@ -103,15 +107,57 @@ impl<'r, 'a> Instance<'r, 'a> {
         root: Id,
     ) -> Option<(Id, bool, SmallVec<[Id; 4]>)> {
         let (ty, usage) = (rewriter.graph.ty(root), rewriter.graph.class(root).usage);
-        let (remaining, is_exact) = (found.program.right_size, found.is_exact);
+        let (remaining, is_exact) = (found.program.right_size, found.way.is_exact);
         let mut instance = Instance { rewriter, found, root, remaining, usage, is_exact, built: SmallVec::new() };
-        Some((found.right_side().instantiate(&mut instance, ty)?, instance.is_exact, instance.built))
+        let class = match found.tokens {
+            [] => crate::builtin::right(found.program.rule, &mut instance, ty),
+            tokens => Reader::new(tokens).instantiate(&mut instance, ty),
+        };
+        Some((class?, instance.is_exact, instance.built))
     }
 
-    #[inline]
+    #[inline(always)]
     fn bindings(&self) -> Bindings<'_, 'a> {
         let (Rewriter { graph, domain, .. }, Match { variables, types, program, .. }) = (&*self.rewriter, self.found);
         Bindings { graph, domain, root: self.root, variables, immediates: program.immediates, types }
+    }
+
+    /// The class of an instruction whose types have been checked.
+    #[inline(always)]
+    pub fn instruction(&mut self, op: Op, flags: Flags, ty: Llt, operands: &[Id], immediates: &[u32]) -> Option<Id> {
+        let node = match (op, immediates) {
+            // Equality does not depend on the sign, and MIR has one spelling of it.
+            (Op::ICmp, [predicate @ (9 | 14)]) => Node::new(op, ty, operands, &[predicate & !predicate::SIGNED]),
+            _ if operands.len() + immediates.len() <= 4 => Node::new(op, ty, operands, immediates),
+            (_, []) => self.rewriter.graph.variadic(op, ty, operands),
+            _ => return None,
+        };
+        Some(self.insert(&node.with_flags(flags)))
+    }
+
+    #[inline(never)]
+    fn insert(&mut self, node: &Node) -> Id {
+        self.remaining -= 1;
+        let usage = match node.op {
+            _ if self.remaining == 0 => self.usage,
+            Op::ICmp | Op::FCmp => Usage::CONDITION,
+            Op::FNeg | Op::FAbs => Usage::FLOAT,
+            Op::ExtractElt if self.found.program.is_float => Usage::FLOAT,
+            _ => Usage::VALUE,
+        };
+        let (node, rewriter) = (self.rewriter.graph.canonical(*node), &mut *self.rewriter);
+        if let Some(value) = rewriter.shortcut(&node) {
+            self.is_exact = false;
+            return value;
+        }
+        rewriter.is_optional = self.remaining == 0 && rewriter.graph.price(self.root).is_selectable();
+        let added = rewriter.insert_node(node, usage);
+        rewriter.is_optional = false;
+        self.is_exact &= rewriter.graph.node(added).op == node.op && rewriter.graph.entry(added).forward == added;
+        if rewriter.steps.is_some() {
+            self.built.push(added);
+        }
+        rewriter.graph.resolve(added)
     }
 }
 
@@ -120,24 +166,28 @@ impl<'a> Scope<'a, Concrete> for Instance<'_, 'a> {
         self.rewriter.domain
     }
 
+    #[inline]
     fn type_of(&self, variable: u8) -> Llt {
         self.bindings().type_of(variable)
     }
 
+    #[inline]
     fn type_variables(&self) -> &[Llt] {
         &self.found.types
     }
 
+    #[inline]
     fn constant(&self, variable: u8) -> Term<'a, Concrete> {
         self.bindings().constant(variable)
     }
 
+    #[inline]
     fn fact(&self, fact: Fact, variable: u8) -> Term<'a, Concrete> {
         self.bindings().fact(fact, variable)
     }
 
-    fn hint(&self, name: &str, arguments: &[Term<'a, Concrete>]) -> bool {
-        self.bindings().hint(name, arguments)
+    fn hint(&self, hint: Hint, arguments: &[Term<'a, Concrete>]) -> bool {
+        self.bindings().hint(hint, arguments)
     }
 }
 
@@ -148,10 +198,12 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
         self.rewriter.layout
     }
 
+    #[inline]
     fn shared_flags(&self) -> Flags {
-        self.found.shared_flags
+        self.found.way.shared_flags()
     }
 
+    #[inline]
     fn variable(&mut self, variable: u8) -> Id {
         self.found.variables[variable as usize]
     }
@@ -164,37 +216,10 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
         let (mut operands, mut immediates): (SmallVec<[Id; 4]>, SmallVec<[u32; 2]>) = Default::default();
         for argument in arguments {
             match argument {
-                Argument::Value(class) => operands.push(self.rewriter.graph.find(*class)),
+                Argument::Value(class) => operands.push(*class),
                 Argument::Immediate(term) => immediates.push(term.raw.value as u32),
             }
         }
-        // Equality does not depend on the sign, and MIR has one spelling of it.
-        if let (Op::ICmp, [predicate @ (9 | 14)]) = (op, &mut immediates[..]) {
-            *predicate &= !gmir_ir::predicate::SIGNED;
-        }
-        self.remaining -= 1;
-        let usage = match op {
-            _ if self.remaining == 0 => self.usage,
-            Op::ICmp | Op::FCmp => Usage::CONDITION,
-            Op::FNeg | Op::FAbs => Usage::FLOAT,
-            Op::ExtractElt if self.found.program.is_float => Usage::FLOAT,
-            _ => Usage::VALUE,
-        };
-        let node = match arguments.len() {
-            ..=4 => Node::new(op, ty, &operands, &immediates),
-            _ => Some(self.rewriter.graph.variadic(op, ty, &operands)).filter(|_| immediates.is_empty())?,
-        };
-        if let Some(value) = self.rewriter.shortcut(&node) {
-            self.is_exact = false;
-            return Some(value);
-        }
-        self.rewriter.is_optional = self.remaining == 0 && self.rewriter.graph.price(self.root).is_selectable();
-        let added = self.rewriter.insert_node(node.with_flags(flags), usage);
-        self.rewriter.is_optional = false;
-        self.is_exact &= self.rewriter.graph.node(added).op == op && self.rewriter.graph.entry(added).forward == added;
-        if self.rewriter.steps.is_some() {
-            self.built.push(added);
-        }
-        Some(self.rewriter.graph.resolve(added))
+        self.instruction(op, flags, ty, &operands, &immediates)
     }
 }

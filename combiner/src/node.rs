@@ -67,6 +67,12 @@ impl Node {
         Flags::from_bits_retain(self.flags.into())
     }
 
+    /// Whether it has just so many value operands, which are at most four.
+    #[inline]
+    pub(crate) fn has_arity(&self, arity: u8) -> bool {
+        self.arity == arity
+    }
+
     /// Value operand `index`, as it was when the node was added.
     #[inline]
     pub fn arg(&self, index: usize) -> Id {

@@ -6,7 +6,8 @@ use crate::cost::Model;
 use crate::facts::Facts;
 use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
 use crate::instance::Instance;
-use crate::matcher::{Matcher, Matches, Visit};
+use crate::left::Matches;
+use crate::matcher::{Matcher, Visit};
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{Book, aarch64, amdgpu, demanded, lanes};
@@ -247,13 +248,14 @@ impl<'a> Rewriter<'a> {
         };
         let count = self.step_count();
         let is_there = || self.graph.entry(result).is_input || self.graph.home(result).position == 0;
-        if is_new && program.action == Action::Simplify && (found.is_direct || is_there()) {
+        if is_new && program.action == Action::Simplify && (found.way.is_direct || is_there()) {
             self.replace(id, result, program.rule, is_exact);
         } else {
             self.join(id, result, program.rule, is_exact);
         }
         if let Some(step) = self.steps.as_mut().and_then(|steps| steps[count..].last_mut()) {
-            (step.matched, step.built, step.is_exact) = (self.matches.nodes(&found)[1..].into(), built, found.is_exact);
+            (step.matched, step.built, step.is_exact) =
+                (self.matches.nodes(&found)[1..].into(), built, found.way.is_exact);
         }
     }
 

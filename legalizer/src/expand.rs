@@ -4,7 +4,7 @@ use crate::build::Operands;
 use crate::table::{Action, Query};
 use crate::{Legalizer, RULE_FILES, Step, lower};
 use gmir_ir::opcode::{Kind, Types};
-use gmir_ir::rules::{self, Argument, Builder, Fact, Pattern, Rule, Scope, Shape, Stage};
+use gmir_ir::rules::{self, Argument, Builder, Fact, Hint, Pattern, Rule, Scope, Shape, Stage};
 use gmir_ir::semantics::{Concrete, Term};
 use gmir_ir::{Flags, Inst, Layout, Llt, Op, Operand, VReg, class};
 use smallvec::SmallVec;
@@ -176,7 +176,7 @@ impl<'m> Scope<'m, Concrete> for Match<'m, '_> {
         })
     }
 
-    fn hint(&self, _: &str, _: &[Term<'m, Concrete>]) -> bool {
+    fn hint(&self, _: Hint, _: &[Term<'m, Concrete>]) -> bool {
         true
     }
 }

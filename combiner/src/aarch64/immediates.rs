@@ -1,6 +1,7 @@
 //! Which constants AArch64's instructions encode, and what the others cost to make.
 
 use crate::uses::Usage;
+use gmir_ir::rules::Hint;
 use gmir_ir::{low_bits, signed};
 
 /// `add`, `sub`, `cmp` or `cmn` takes it: twelve bits, perhaps shifted by twelve, of either sign.
@@ -78,12 +79,12 @@ pub fn is_offset(offset: i128, bytes: u32) -> bool {
 }
 
 /// Answers `(hint NAME VALUE BITS)`, and `(hint scale SHIFT)` for an address.
-pub fn hint(name: &str, arguments: &[u128], usage: Usage) -> bool {
-    match (name, arguments) {
-        ("arithmetic", &[value, bits @ 1..=64]) => is_arithmetic(value, bits as u32),
-        ("logical", &[value, bits @ 1..=64]) => is_logical(value, bits as u32),
-        ("one_move", &[value, bits @ 1..=64]) => integer_moves(value & low_bits(bits as u32), bits as u32) <= 1,
-        ("better_compare", &[old, new, bits @ 1..=64, is_vector]) => {
+pub fn hint(hint: Hint, arguments: &[u128], usage: Usage) -> bool {
+    match (hint, arguments) {
+        (Hint::Arithmetic, &[value, bits @ 1..=64]) => is_arithmetic(value, bits as u32),
+        (Hint::Logical, &[value, bits @ 1..=64]) => is_logical(value, bits as u32),
+        (Hint::OneMove, &[value, bits @ 1..=64]) => integer_moves(value & low_bits(bits as u32), bits as u32) <= 1,
+        (Hint::BetterCompare, &[old, new, bits @ 1..=64, is_vector]) => {
             let moves = |value: u128| {
                 if is_arithmetic(value, bits as u32) {
                     0
@@ -95,14 +96,14 @@ pub fn hint(name: &str, arguments: &[u128], usage: Usage) -> bool {
             let is_zero = new & low_bits(bits as u32) == 0;
             if is_vector != 0 { is_zero } else { moves(new) < moves(old) || is_zero && old != 1 }
         }
-        ("in_register", &[zeros, ones, bits @ 1..=64]) => {
+        (Hint::InRegister, &[zeros, ones, bits @ 1..=64]) => {
             zeros | ones != low_bits(bits as u32) || !is_arithmetic(ones, bits as u32)
         }
-        ("wide_compare", &[value, bits @ 1..=64]) => !is_arithmetic(value, bits as u32),
-        ("scale", &[shift @ 0..=4]) => {
+        (Hint::WideCompare, &[value, bits @ 1..=64]) => !is_arithmetic(value, bits as u32),
+        (Hint::Scale, &[shift @ 0..=4]) => {
             usage.is_only(Usage::ADDRESS) && usage.access_sizes().all(|bytes| shift == 0 || bytes == 1 << shift)
         }
-        ("outside_float", []) => !usage.intersects(Usage::FLOAT | Usage::ELEMENT | Usage::STORED),
+        (Hint::OutsideFloat, []) => !usage.intersects(Usage::FLOAT | Usage::ELEMENT | Usage::STORED),
         _ => false,
     }
 }

@@ -23,6 +23,7 @@ use crate::node::Node;
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
 use egg::Id;
+use gmir_ir::rules::Hint;
 use gmir_ir::{Llt, Op};
 
 procedures! {
@@ -33,9 +34,9 @@ procedures! {
     NARROW_LOAD "gpu_narrow_load" "A load of which only some words are used loads only those.";
 }
 
-pub(crate) fn hint(name: &str, arguments: &[u128], _usage: Usage) -> bool {
-    match (name, arguments) {
-        ("better_compare", &[old, new, bits, _]) => {
+pub(crate) fn hint(hint: Hint, arguments: &[u128], _usage: Usage) -> bool {
+    match (hint, arguments) {
+        (Hint::BetterCompare, &[old, new, bits, _]) => {
             !cost::is_inline(old, bits as u32) && cost::is_inline(new, bits as u32)
         }
         _ => false,

@@ -1,7 +1,8 @@
 //! Rules in the form in which the matcher runs them.
 //!
-//! The build script compiles the built-in rules with this module, into constants that hold no pointers. So a run pays
-//! only for the rules that it meets. A user's rules go through the same compiler when they are loaded.
+//! The build script compiles the built-in rules with this module. Their tables become constants that hold no pointers,
+//! so a run pays only for the rules that it meets, and their steps and tokens become Rust. A user's rules go through
+//! the same compiler when they are loaded, and are interpreted.
 
 pub mod files;
 pub mod steps;
@@ -35,9 +36,9 @@ pub struct Program {
     pub is_float: bool,
     /// The line of [`Code::conditions`] that says which targets it is for.
     pub condition: u32,
-    pub steps: u32,
-    /// Ranges of tokens: all the guards, and those that the table leaves open where the types are common ones.
-    pub guards: [(u32, u32); 2],
+    /// Its ranges among the steps and the tokens.
+    pub steps: (u32, u32),
+    pub guards: (u32, u32),
     pub right: (u32, u32),
     /// The instructions on either side.
     pub left_size: u8,
@@ -53,8 +54,9 @@ pub struct Code {
     pub by_op: Cow<'static, [u32]>,
     pub tables: Cow<'static, [Table]>,
     pub programs: Cow<'static, [Program]>,
-    pub steps: Cow<'static, [Step]>,
-    pub tokens: Cow<'static, [Token]>,
+    /// The built-in rules have neither.
+    pub steps: Vec<Step>,
+    pub tokens: Vec<Token>,
     /// A line for each different list of names after `:on`.
     pub conditions: Cow<'static, str>,
 }
@@ -70,15 +72,13 @@ impl Code {
         let (mut by_op, mut tables, mut programs) = (Vec::new(), Vec::<Table>::new(), Vec::new());
         let (mut steps, mut tokens, mut conditions) = (Vec::new(), Vec::new(), Vec::<String>::new());
         for (number, rule) in rules {
-            let Some(left) = steps::compile(rule, bits, &mut tokens) else { continue };
+            let Some(left) = steps::compile(rule, &mut tokens) else { continue };
             let is_first = by_op.len() <= rule.root().index();
             by_op.resize(rule.root().index() + 1, tables.len() as u32);
             if is_first || tables.last().is_some_and(|table| table.count == u64::BITS) {
                 tables.push(Table::starting_at(programs.len() as u32));
             }
-            let (settled, mut open) = (tables.last_mut().map_or(0, |table| table.add(rule, bits)), Vec::new());
-            let guards = (0..).zip(&rule.guards).filter(|(index, _)| settled.unbounded_shr(*index) & 1 == 0);
-            guards.for_each(|(_, guard)| guard.push_tokens(&mut open));
+            tables.last_mut().into_iter().for_each(|table| table.add(rule, left.commutes(), bits));
 
             let action = match rule.relation {
                 Relation::Tile { cost } => Action::Tile(cost as u16),
@@ -98,8 +98,8 @@ impl Code {
                 is_refinement: rule.relation == Relation::Refines,
                 is_float: rule.rhs.node().is_some_and(|node| node.op.is(Traits::FLOAT_IN)),
                 condition: line_of(rule, &mut conditions),
-                steps: steps.len() as u32,
-                guards: [append(rule.guard_tokens()), append(&open)],
+                steps: (steps.len() as u32, (steps.len() + left.steps.len()) as u32),
+                guards: append(rule.guard_tokens()),
                 right: append(if matches!(action, Action::Tile(_)) { &[] } else { rule.right_tokens() }),
                 left_size: left.size,
                 right_size,
@@ -114,8 +114,8 @@ impl Code {
             by_op: by_op.into(),
             tables: tables.into(),
             programs: programs.into(),
-            steps: steps.into(),
-            tokens: tokens.into(),
+            steps,
+            tokens,
             conditions: conditions.concat().into(),
         }
     }

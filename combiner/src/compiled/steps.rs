@@ -3,10 +3,9 @@
 //! The first registers are the rule's variables. Each check stands right after the last node that it depends on.
 
 use super::symmetry::is_symmetric;
-use super::table::OpBits;
-use gmir_ir::Traits;
 use gmir_ir::opcode::TypeExpr;
 use gmir_ir::rules::{self, Expr, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Rule, Shape, Token, push_number};
+use gmir_ir::{Op, Traits};
 
 /// The most instructions on a left side. A larger one never matches.
 pub const MAX_NODES: usize = 16;
@@ -18,8 +17,6 @@ const SPARE: u8 = ROOT + 1;
 #[derive(Clone, Copy, Debug)]
 pub struct Find {
     pub op: u16,
-    /// The opcode's bit in a class's summary.
-    pub bit: u8,
     pub from: u8,
     pub to: [u8; 4],
     pub arity: u8,
@@ -29,6 +26,13 @@ pub struct Find {
     pub shares_flags: bool,
     /// Its first two operands are also tried the other way round.
     pub commutes: bool,
+}
+
+impl Find {
+    #[inline(always)]
+    pub fn op(&self) -> Op {
+        Op::from_index(self.op)
+    }
 }
 
 /// Where a step has a `u32`, that is where its number or type stands among the tokens.
@@ -44,10 +48,10 @@ pub enum Step {
     /// A register, and the type variable that it binds.
     BindType(u8, u8),
     HasType(u8, u32),
-    Done,
 }
 
 pub struct Left {
+    /// The first finds the root.
     pub steps: Vec<Step>,
     pub size: u8,
     /// The variables that are bound to immediates.
@@ -56,7 +60,6 @@ pub struct Left {
 
 struct Compiler<'c> {
     rule: &'c Rule,
-    bits: &'c OpBits,
     tokens: &'c mut Vec<Token>,
     /// For each node, the step that finds it and the checks that follow.
     stages: Vec<Vec<Step>>,
@@ -74,12 +77,19 @@ pub fn in_node_order(node: &rules::Node) -> impl Iterator<Item = (&Pattern, bool
     tagged.clone().filter(|(_, is_value)| *is_value).chain(tagged.filter(|(_, is_value)| !is_value))
 }
 
+impl Left {
+    /// Whether the root's first two operands are also tried the other way round.
+    pub fn commutes(&self) -> bool {
+        matches!(self.steps[0], Step::Node(Find { commutes: true, .. }))
+    }
+}
+
 /// `None` for a left side that no node of the graph can match.
-pub fn compile(rule: &Rule, bits: &OpBits, tokens: &mut Vec<Token>) -> Option<Left> {
+pub fn compile(rule: &Rule, tokens: &mut Vec<Token>) -> Option<Left> {
     let (stages, variables, types) = Default::default();
-    let mut compiler = Compiler { rule, bits, tokens, stages, variables, types, immediates: 0, registers: SPARE };
+    let mut compiler = Compiler { rule, tokens, stages, variables, types, immediates: 0, registers: SPARE };
     compiler.node(&rule.lhs, ROOT)?;
-    let steps = compiler.stages.iter().flatten().copied().chain([Step::Done]).collect();
+    let steps = compiler.stages.iter().flatten().copied().collect();
     Some(Left { steps, size: compiler.stages.len() as u8, immediates: compiler.immediates })
 }
 
@@ -89,7 +99,6 @@ impl Compiler<'_> {
         let stage = self.stages.len();
         let mut find = Find {
             op: node.op.index() as u16,
-            bit: self.bits[node.op.index()],
             from,
             to: [SPARE; 4],
             arity: in_node_order(node).filter(|(_, is_value)| *is_value).count() as u8,
@@ -98,14 +107,14 @@ impl Compiler<'_> {
             shares_flags: node.shares_flags,
             commutes: node.op.is(Traits::COMM) && !is_symmetric(self.rule, node),
         };
-        self.stages.push(vec![Step::Done]);
+        self.stages.push(Vec::new());
         if from == ROOT {
             self.check_type(pattern, from, stage);
         }
         for (to, (operand, is_value)) in find.to.iter_mut().zip(in_node_order(node)) {
             *to = self.operand(operand, is_value, stage)?;
         }
-        self.stages[stage][0] = Step::Node(find);
+        self.stages[stage].insert(0, Step::Node(find));
         Some(())
     }
 

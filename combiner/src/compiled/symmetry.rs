@@ -59,7 +59,7 @@ impl Speller {
             |operands: &[Expr], commuting: usize| sorted(operands.iter().map(|it| self.expr(it)).collect(), commuting);
         match expr {
             Expr::Fact(fact, variable) => format!("({fact:?} {})", self.variable(*variable)),
-            Expr::Hint(name, arguments) => format!("({name} {})", all(arguments, 0)),
+            Expr::Hint(hint, arguments) => format!("({hint:?} {})", all(arguments, 0)),
             Expr::Apply(operator, operands) => {
                 let commutes = matches!(operator, Operator::All | Operator::Any)
                     || matches!(operator, Operator::Bits(BitOp::Add | BitOp::And | BitOp::Or));

@@ -3,7 +3,7 @@
 use super::steps::in_node_order;
 use gmir_ir::opcode::TypeExpr;
 use gmir_ir::rules::{
-    self, Expr, Fact, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Reader, Rule, Scope, Shape, Stage, Token,
+    self, Expr, Fact, Hint, MAX_TYPE_VARIABLES, MAX_VARIABLES, Pattern, Reader, Rule, Scope, Shape, Stage, Token,
 };
 use gmir_ir::semantics::{Concrete, Term};
 use gmir_ir::{Llt, Op};
@@ -56,15 +56,14 @@ pub fn type_slot(ty: Llt) -> u8 {
     if COMMON[slot_of(ty)] == ty { slot_of(ty) as u8 } else { 0 }
 }
 
-/// A set of a rule's first 64 guards.
-pub type Guards = u64;
-
 /// Up to 64 programs with one opcode at the root. Each word is a set of them.
 #[derive(Clone, Debug)]
 pub struct Table {
     pub first: u32,
     pub count: u32,
     pub expansions: u64,
+    /// Those that also try the first two operands the other way round.
+    pub commuting: u64,
     /// Those that run only when a node is visited again.
     pub explosive: u64,
     /// Those that want the first two value operands to be the same, and the second and third.
@@ -81,14 +80,24 @@ pub struct Table {
 
 impl Table {
     pub fn starting_at(first: u32) -> Table {
-        let (repeating, accepting, by_type, by_predicate) = Default::default();
+        let (expansions, commuting, explosive, repeating, accepting, by_type, by_predicate) = Default::default();
         let wanting = [[0; 64]; 3];
-        Table { first, count: 0, expansions: 0, explosive: 0, repeating, accepting, wanting, by_type, by_predicate }
+        Table {
+            first,
+            count: 0,
+            expansions,
+            commuting,
+            explosive,
+            repeating,
+            accepting,
+            wanting,
+            by_type,
+            by_predicate,
+        }
     }
 
-    /// Gives the set of the rule's guards that hold wherever the table lets it run on common types.
-    pub fn add(&mut self, rule: &Rule, bits: &OpBits) -> Guards {
-        let (bit, Some(root)) = (1 << self.count, rule.lhs.node()) else { return 0 };
+    pub fn add(&mut self, rule: &Rule, commutes: bool, bits: &OpBits) {
+        let (bit, Some(root)) = (1 << self.count, rule.lhs.node()) else { return };
         let bit_if = |condition: bool| if condition { bit } else { 0 };
         let values: Vec<&Pattern> = in_node_order(root).filter(|it| it.1).map(|it| it.0).take(3).collect();
         let variable = |pattern: &Pattern| match pattern.shape {
@@ -106,26 +115,20 @@ impl Table {
         for (set, pair) in self.repeating.iter_mut().zip(values.windows(2)) {
             *set |= bit_if(variable(pair[0]).is_some() && variable(pair[0]) == variable(pair[1]));
         }
-        let (domain, mut settled) = (Concrete::default(), 0);
-        let mut fill = |sets: &mut [u64], outcome: &dyn Fn(usize) -> Option<Guards>| {
-            let allowed =
-                sets.iter_mut().enumerate().filter_map(|(index, set)| outcome(index).inspect(|_| *set |= bit));
-            settled |= allowed.fold(Guards::MAX, |always, holding| always & holding);
-        };
+        let domain = Concrete::default();
         for (sets, pattern) in self.by_type.iter_mut().zip([&rule.lhs].into_iter().chain(values)) {
-            fill(sets, &|slot| match COMMON[slot] {
-                Llt::NONE => Some(Guards::MAX),
-                ty => Premise::new(rule, &domain).given_type(pattern, ty),
-            });
+            for (set, ty) in sets.iter_mut().zip(COMMON) {
+                *set |= bit_if(ty.is_none() || Premise::new(rule, &domain).allows_type(pattern, ty));
+            }
         }
-        fill(&mut self.by_predicate, &|predicate| match root.op {
-            Op::ICmp | Op::FCmp => Premise::new(rule, &domain).given_predicate(root, predicate as u8),
-            _ => Some(0),
-        });
+        let is_compare = matches!(root.op, Op::ICmp | Op::FCmp);
+        for (predicate, set) in (0..).zip(&mut self.by_predicate) {
+            *set |= bit_if(!is_compare || Premise::new(rule, &domain).allows_predicate(root, predicate));
+        }
+        self.commuting |= bit_if(commutes);
         self.explosive |= bit_if(rule.stage == Stage::Saturate);
         self.expansions |= bit_if(rule.stage == Stage::Expand);
         self.count += 1;
-        settled
     }
 }
 
@@ -153,20 +156,19 @@ impl<'r> Premise<'r> {
         Premise { rule, domain, patterns, variables, types, predicate }
     }
 
-    fn given_predicate(mut self, compare: &rules::Node, predicate: u8) -> Option<Guards> {
+    fn allows_predicate(mut self, compare: &rules::Node, predicate: u8) -> bool {
         match compare.operands[0].shape {
-            Shape::Integer(Expr::Number(value)) if value as u32 != predicate.into() => return None,
+            Shape::Integer(Expr::Number(value)) if value as u32 != predicate.into() => return false,
             Shape::Variable(variable) => self.predicate = Some((variable, predicate)),
             _ => {}
         }
-        self.holding_guards()
+        self.guards_may_hold()
     }
 
-    fn given_type(mut self, pattern: &'r Pattern, ty: Llt) -> Option<Guards> {
+    fn allows_type(mut self, pattern: &'r Pattern, ty: Llt) -> bool {
         self.patterns.push((pattern, ty));
         // A type that goes up one pass comes down the next.
-        (0..3).try_for_each(|_| self.spread(&self.rule.lhs, Llt::NONE))?;
-        self.holding_guards()
+        (0..3).all(|_| self.spread(&self.rule.lhs, Llt::NONE).is_some()) && self.guards_may_hold()
     }
 
     fn type_of_pattern(&mut self, pattern: &'r Pattern) -> &mut Llt {
@@ -209,20 +211,18 @@ impl<'r> Premise<'r> {
         }
     }
 
-    /// The guards that read only what is known; `None` if one of them fails.
-    fn holding_guards(&self) -> Option<Guards> {
+    /// False if a guard fails that reads only what is known.
+    fn guards_may_hold(&self) -> bool {
         let is_known = |token: &Token| match *token {
             Token::TypeOf(variable) => !self.variables[variable as usize].is_none(),
             Token::TypeVariable(index) => !self.types[index as usize].is_none(),
             Token::Constant(variable) => self.predicate.is_some_and(|(known, _)| known == variable),
             token => !matches!(token, Token::Signed(_) | Token::Fact(..) | Token::Hint(..)),
         };
-        (0..Guards::BITS).zip(&self.rule.guards).try_fold(0, |holding, (index, guard)| {
+        self.rule.guards.iter().all(|guard| {
             let mut tokens = Vec::new();
             guard.push_tokens(&mut tokens);
-            let is_closed = tokens.iter().all(is_known);
-            (!is_closed || Reader::new(&tokens).all(self).known() != Some(0))
-                .then_some(holding | Guards::from(is_closed) << index)
+            !tokens.iter().all(is_known) || Reader::new(&tokens).all(self).known() != Some(0)
         })
     }
 }
@@ -248,7 +248,7 @@ impl<'r> Scope<'r, Concrete> for Premise<'r> {
         unreachable!("no fact is known before a match")
     }
 
-    fn hint(&self, _: &str, _: &[Term<'r, Concrete>]) -> bool {
+    fn hint(&self, _: Hint, _: &[Term<'r, Concrete>]) -> bool {
         unreachable!("no hint is known before a match")
     }
 }

@@ -48,6 +48,13 @@ impl TypeStep {
         })
     }
 
+    /// [`Llt::NONE`] if there is no such type.
+    #[inline]
+    pub fn derive(self, ty: Llt) -> Llt {
+        self.apply(ty).filter(|_| !ty.is_none()).unwrap_or(Llt::NONE)
+    }
+
+    #[inline]
     pub(crate) fn apply(self, ty: Llt) -> Option<Llt> {
         let (bits, lanes) = (ty.bits(), ty.lanes());
         match self {
@@ -248,14 +255,10 @@ impl Op {
             && signature.defs.iter().chain(&signature.operands).all(|slot| slot.index == 0 || slot.ty().is_none())
     }
 
-    /// Whether [`Op::check_types`] finds nothing wrong with an instruction that has one result.
-    pub fn takes(self, result: Llt, operands: &[Llt]) -> bool {
-        let signature = self.signature();
-        let types = signature.bind(&[result], operands);
-        let fits = |slot: Option<&Slot>, found: Llt| slot.is_none_or(|slot| slot.takes(found, &types));
-        fits(signature.def(0), result)
-            && operands.iter().enumerate().all(|(index, found)| fits(signature.operand(index), *found))
-            && self.shape_fault(&[result], operands).is_none()
+    /// Whether an instruction with one result meets the constraints that its signature cannot spell.
+    #[inline]
+    pub fn has_shape(self, result: Llt, operands: &[Llt]) -> bool {
+        self.shape_fault(&[result], operands).is_none()
     }
 
     /// Checks the types of an instruction, laid out as for [`Signature::bind`], and says what is wrong with them.

@@ -1,7 +1,7 @@
 //! Guards and computed constants: arithmetic on signed 128-bit numbers, over any domain.
 
-use super::Rule;
-use super::token::{HINTS, Reader, Token};
+use super::token::{Reader, Token};
+use super::{Hint, Rule};
 use crate::Llt;
 use crate::opcode::TypeExpr;
 use crate::semantics::{BitOp, Domain, Term};
@@ -32,7 +32,16 @@ pub trait Scope<'d, D: Domain> {
     /// Zero-extended to 128 bits.
     fn fact(&self, fact: Fact, variable: u8) -> Term<'d, D>;
     /// `(hint NAME ...)` asks the target whether a form pays. No rule may rest on it, so a prover says yes.
-    fn hint(&self, name: &str, arguments: &[Term<'d, D>]) -> bool;
+    fn hint(&self, hint: Hint, arguments: &[Term<'d, D>]) -> bool;
+
+    /// The value of a `#` variable, sign-extended from its own width.
+    #[inline]
+    fn signed(&self, variable: u8) -> Term<'d, D>
+    where
+        D: 'd,
+    {
+        self.constant(variable).zext(self.type_of(variable).bits().min(128)).sext(128)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -93,7 +102,7 @@ pub enum Expr {
     Measure(Measure, TypeRef),
     /// Whether the first type is one of the others.
     Is(Vec<TypeRef>),
-    Hint(String, Vec<Expr>),
+    Hint(Hint, Vec<Expr>),
     Apply(Operator, Vec<Expr>),
 }
 
@@ -107,8 +116,8 @@ impl Expr {
 }
 
 impl Measure {
-    #[inline]
-    fn of(self, ty: Llt) -> u128 {
+    #[inline(always)]
+    pub fn of(self, ty: Llt) -> u128 {
         match self {
             Measure::Bits => ty.bits().into(),
             Measure::Lanes => ty.lanes().into(),
@@ -127,71 +136,55 @@ impl Reader<'_> {
     #[inline]
     pub fn all<'d, D: Domain + 'd>(mut self, scope: &impl Scope<'d, D>) -> Term<'d, D> {
         let mut holds = Term::constant(scope.domain(), 1, 1);
-        while !self.rest.is_empty() && holds.known() != Some(0) {
+        while !self.is_done() && holds.known() != Some(0) {
             holds = holds & !self.number(scope).is(0);
         }
         holds
     }
 
     /// A 128-bit value.
-    #[inline(always)]
     pub(super) fn number<'d, D: Domain + 'd>(&mut self, scope: &impl Scope<'d, D>) -> Term<'d, D> {
         let number = |value: u128| Term::constant(scope.domain(), 128, value);
-        match self.next() {
+        match self.token() {
             Token::Number(value) => number(value as u128),
-            token => {
-                // Known bits are made again here, where the compiler sees their width and can drop the masks.
-                let term = self.compound(token, scope);
-                term.known().map_or(term, number)
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn compound<'d, D: Domain + 'd>(&mut self, token: Token, scope: &impl Scope<'d, D>) -> Term<'d, D> {
-        let number = |value: u128| Term::constant(scope.domain(), 128, value);
-        match token {
             Token::Words => number(self.words()),
             Token::Constant(variable) => scope.constant(variable),
-            Token::Signed(variable) => scope.constant(variable).zext(scope.type_of(variable).bits().min(128)).sext(128),
+            Token::Signed(variable) => scope.signed(variable),
             Token::Fact(fact, variable) => scope.fact(fact, variable),
             Token::Measure(measure) => number(measure.of(self.ty(scope))),
             Token::Is(count) => {
                 let ty = self.ty(scope);
                 number((1..count).fold(false, |is_among, _| is_among | (self.ty(scope) == ty)).into())
             }
-            Token::Hint(name, count) => number(self.hint(HINTS[name as usize], count, scope).into()),
-            Token::Apply(operator, count) => self.apply(operator, count, scope),
-            _ => unreachable!("{token:?} is no number"),
+            Token::Hint(hint, count) => {
+                let arguments: SmallVec<[Term<'d, D>; 4]> = (0..count).map(|_| self.number(scope)).collect();
+                number(scope.hint(hint, &arguments).into())
+            }
+            Token::Apply(operator, count) => operator.apply(count, |_| self.number(scope)),
+            token => unreachable!("{token:?} is no number"),
         }
-    }
-
-    #[inline(never)]
-    fn hint<'d, D: Domain + 'd>(&mut self, name: &str, count: u32, scope: &impl Scope<'d, D>) -> bool {
-        let mut arguments: SmallVec<[Term<'d, D>; 4]> = SmallVec::new();
-        (0..count).for_each(|_| arguments.push(self.number(scope)));
-        scope.hint(name, &arguments)
-    }
-
-    #[inline(never)]
-    fn apply<'d, D: Domain + 'd>(&mut self, operator: Operator, count: u32, scope: &impl Scope<'d, D>) -> Term<'d, D> {
-        let mut x = self.number(scope);
-        if count == 1 {
-            return operator.unary(x);
-        } else if operator == Operator::In {
-            return (1..count).fold(x.flag(false), |found, _| found | x.equals(self.number(scope))).zext(128);
-        } else if operator == Operator::If {
-            let (then, otherwise) = (self.number(scope), self.number(scope));
-            return x.is(0).select(otherwise, then);
-        }
-        for _ in 1..count {
-            x = operator.binary(x, self.number(scope));
-        }
-        x
     }
 }
 
 impl Operator {
+    /// `operand` is asked once for each of `count` operands, in their order.
+    #[inline(always)]
+    pub fn apply<'d, D: Domain>(self, count: u32, mut operand: impl FnMut(u32) -> Term<'d, D>) -> Term<'d, D> {
+        let mut x = operand(0);
+        if count == 1 {
+            return self.unary(x);
+        } else if self == Operator::In {
+            return (1..count).fold(x.flag(false), |found, index| found | x.equals(operand(index))).zext(128);
+        } else if self == Operator::If {
+            let (then, otherwise) = (operand(1), operand(2));
+            return x.is(0).select(otherwise, then);
+        }
+        for index in 1..count {
+            x = self.binary(x, operand(index));
+        }
+        x
+    }
+
     #[inline(always)]
     fn unary<D: Domain>(self, x: Term<'_, D>) -> Term<'_, D> {
         match self {

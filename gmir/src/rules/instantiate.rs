@@ -33,12 +33,41 @@ pub trait Builder<'d, D: Domain>: Scope<'d, D> {
         ty: Llt,
         arguments: &[Argument<'d, D, Self::Value>],
     ) -> Option<Self::Value>;
+
+    /// A 128-bit number, cut to the lanes of `ty`.
+    #[inline]
+    fn integer(&mut self, ty: Llt, number: Term<'d, D>, is_float: bool) -> Option<Self::Value> {
+        (ty.bits() <= 128).then(|| self.splat(ty, number.zext(ty.bits()), is_float))?
+    }
+
+    /// The `f64` that has these bits, in the lanes of `ty`.
+    fn float(&mut self, ty: Llt, bits: u64) -> Option<Self::Value>
+    where
+        D: 'd,
+    {
+        let bits = float_literal(f64::from_bits(bits), ty.bits())?;
+        self.splat(ty, Term::constant(self.domain(), ty.bits(), bits), true)
+    }
+
+    /// An instruction's own flags, and the captured ones if it `shares` them.
+    #[inline]
+    fn flags(&self, own: u32, shares: bool) -> Flags {
+        Flags::from_bits_retain(own) | if shares { self.shared_flags() } else { Flags::empty() }
+    }
+}
+
+/// What [`Token::SameTypes`] checks.
+#[inline]
+pub fn is_same_type(one: Llt, other: Llt) -> bool {
+    one == other && !one.is_none()
 }
 
 impl Layout {
     /// The type of a constant shift amount, offset or index of `op`, where nothing else fixes it.
+    #[inline]
     pub fn amount_type(self, op: Op, result: Llt) -> Llt {
         match (op, self) {
+            _ if result.is_none() => result,
             (Op::PtrAdd | Op::PtrMask, _) => result.with_bits(result.bits()),
             (Op::Ubfx | Op::Sbfx, Layout::AArch64) => result,
             (Op::Ext, _) => Llt::S32,
@@ -71,6 +100,10 @@ const RECENT_CHECKS: usize = 32;
 
 /// A type in terms of what a match binds.
 type Type = Vec<Token>;
+
+fn no_type() -> Type {
+    vec![Token::Fixed(Llt::NONE.raw())]
+}
 
 /// Infers the types of a right side once, for all its matches.
 struct Typer<'r> {
@@ -111,7 +144,8 @@ impl Typer<'_> {
     }
 
     fn expect(&mut self, found: &[Token], wanted: &[Token]) {
-        if found != wanted {
+        // A derived type may not exist.
+        if found != wanted || matches!(found, [Token::Derive(_) | Token::Amount(_), ..]) {
             self.check([&[Token::SameTypes], found, wanted].concat());
         }
     }
@@ -156,18 +190,15 @@ impl Typer<'_> {
             let amount = || slot.ty().map(|_| [&[Token::Amount(op)], ty].concat());
             own_type.clone().or_else(|| slot_type(node.op, slot, Some(ty), &own)).or_else(amount)
         };
-        let types: Vec<Type> = own
-            .iter()
-            .zip(slots.clone())
-            .map(|it| inferred(it).unwrap_or(vec![Token::Fixed(Llt::NONE.raw())]))
-            .collect();
-        if node.op.takes_one_type() {
-            types
-                .iter()
-                .zip(slots.clone())
-                .filter(|(_, slot)| slot.ty().is_some())
-                .for_each(|(own, _)| self.expect(own, ty));
-        } else {
+        let types: Vec<Type> = own.iter().zip(slots.clone()).map(|it| inferred(it).unwrap_or_else(no_type)).collect();
+        let known: Vec<Option<Type>> = types.iter().cloned().map(Some).collect();
+        let typed = node.op.signature().def(0).map(|slot| (ty, slot)).into_iter();
+        for (found, slot) in typed.chain(types.iter().map(|ty| &ty[..]).zip(slots.clone())) {
+            if slot.ty().is_some() {
+                self.expect(found, &slot_type(node.op, slot, Some(ty), &known).unwrap_or_else(no_type));
+            }
+        }
+        if !node.op.takes_one_type() {
             self.check([&[Token::Fits(op, count)], ty, &types.concat()].concat());
         }
         self.values.extend([Token::Instruction(op, node.shares_flags, count), Token::Number(node.flags.bits() as i32)]);
@@ -185,21 +216,14 @@ impl Typer<'_> {
 
 impl Reader<'_> {
     /// Builds a right side, for a match whose root has type `ty`; `None` if it would be ill-typed there.
-    #[inline]
     pub fn instantiate<'d, D: Domain + 'd, B: Builder<'d, D>>(mut self, builder: &mut B, ty: Llt) -> Option<B::Value> {
         (self.root, self.layout) = (ty, builder.layout());
-        let mut operands: SmallVec<[Llt; 4]> = SmallVec::new();
         loop {
-            let holds = match self.next() {
-                Token::SameTypes => {
-                    let found = self.ty(builder);
-                    found == self.ty(builder) && !found.is_none()
-                }
+            let holds = match self.token() {
+                Token::SameTypes => is_same_type(self.ty(builder), self.ty(builder)),
                 Token::Fits(op, count) => {
-                    let result = self.ty(builder);
-                    operands.clear();
-                    (0..count).for_each(|_| operands.push(self.ty(builder)));
-                    Op::from_index(op).takes(result, &operands)
+                    let types: SmallVec<[Llt; 5]> = (0..=count).map(|_| self.ty(builder)).collect();
+                    Op::from_index(op).has_shape(types[0], &types[1..])
                 }
                 token => return self.value(token, builder),
             };
@@ -209,46 +233,23 @@ impl Reader<'_> {
         }
     }
 
-    #[inline(always)]
     fn value<'d, D: Domain + 'd, B: Builder<'d, D>>(&mut self, token: Token, builder: &mut B) -> Option<B::Value> {
         match token {
             Token::Variable(index) => Some(builder.variable(index)),
+            Token::Float => builder.float(self.ty(builder), self.literal() as u64),
+            Token::Splat(is_float) => builder.integer(self.ty(builder), self.number(builder), is_float),
             Token::Instruction(op, shares_flags, count) => {
-                self.instruction(Op::from_index(op), shares_flags, count, builder)
+                let (flags, ty) = (builder.flags(self.literal() as u32, shares_flags), self.ty(builder));
+                let mut arguments: SmallVec<[Argument<'d, D, B::Value>; 4]> = SmallVec::new();
+                for _ in 0..count {
+                    arguments.push(match self.token() {
+                        Token::Immediate => Argument::Immediate(self.number(builder).zext(32)),
+                        token => Argument::Value(self.value(token, builder)?),
+                    });
+                }
+                builder.node(Op::from_index(op), flags, ty, &arguments)
             }
-            _ => self.splat(token, builder),
+            _ => unreachable!("{token:?} is no value"),
         }
-    }
-
-    #[inline(never)]
-    fn splat<'d, D: Domain + 'd, B: Builder<'d, D>>(&mut self, token: Token, builder: &mut B) -> Option<B::Value> {
-        let ty = Some(self.ty(builder)).filter(|ty| ty.bits() <= 128)?;
-        let bits = match token {
-            Token::Float => {
-                let value = f64::from_bits(self.literal() as u64);
-                Term::constant(builder.domain(), ty.bits(), float_literal(value, ty.bits())?)
-            }
-            _ => self.number(builder).zext(ty.bits()),
-        };
-        builder.splat(ty, bits, token != Token::Splat(false))
-    }
-
-    fn instruction<'d, D: Domain + 'd, B: Builder<'d, D>>(
-        &mut self,
-        op: Op,
-        shares_flags: bool,
-        count: u32,
-        builder: &mut B,
-    ) -> Option<B::Value> {
-        let (flags, ty) = (Flags::from_bits_retain(self.literal() as u32), self.ty(builder));
-        let mut arguments: SmallVec<[Argument<'d, D, B::Value>; 4]> = SmallVec::new();
-        for _ in 0..count {
-            match self.next() {
-                Token::Immediate => arguments.push(Argument::Immediate(self.number(builder).zext(32))),
-                token => arguments.push(Argument::Value(self.value(token, builder)?)),
-            }
-        }
-        let shared = if shares_flags { builder.shared_flags() } else { Flags::empty() };
-        builder.node(op, flags | shared, ty, &arguments)
     }
 }

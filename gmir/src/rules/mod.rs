@@ -1,18 +1,20 @@
 //! The rule language. docs/rules.md is its manual.
 //!
 //! A rule is data: the combiner matches it, the legalizer instantiates it, and the prover checks it. All three test
-//! its guards and build its right side from the same [`Token`]s with the same [`Reader`], so they cannot disagree.
+//! its guards and build its right side from the same [`Token`]s, whose meanings are written once, here.
 
 mod expr;
+mod hint;
 mod instantiate;
 mod parse;
 mod syntax;
 mod token;
 
 pub use expr::{Expr, Fact, Measure, Operator, Scope, TypeRef};
-pub use instantiate::{Argument, Builder};
+pub use hint::Hint;
+pub use instantiate::{Argument, Builder, is_same_type};
 pub use parse::parse;
-pub use token::{HINTS, Reader, Token, push_number};
+pub use token::{Reader, Token, push_number};
 
 use crate::opcode::TypeExpr;
 use crate::{Flags, Op};

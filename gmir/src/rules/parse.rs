@@ -326,7 +326,9 @@ impl<'s, 'a> Parser<'s, 'a> {
         let (measure, fact) =
             (MEASURES.iter().find(|(name, _)| *name == head), FACTS.iter().find(|(name, _)| *name == head));
         match (head, operands) {
-            ("hint", [name, rest @ ..]) if let Some(name) = name.atom() => Ok(Expr::Hint(name.to_owned(), all(rest)?)),
+            ("hint", [name, rest @ ..]) if let Some(name) = name.atom() => {
+                Ok(Expr::Hint(super::Hint::named(name), all(rest)?))
+            }
             ("is", [_, _, ..]) => Ok(Expr::Is(operands.iter().map(|ty| self.type_ref(ty)).collect::<Result<_, _>>()?)),
             ("signed", [operand]) if let Some(name) = operand.atom().filter(|name| name.starts_with('#')) => {
                 self.variable(operand, name).map(Expr::Signed)

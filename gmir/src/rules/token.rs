@@ -2,26 +2,10 @@
 //!
 //! A token holds no pointer, so compiled rules can be plain constants of a program, which costs nothing at start-up.
 
-use super::{Expr, Fact, Measure, Operator, Scope, TypeRef};
+use super::{Expr, Fact, Hint, Measure, Operator, Scope, TypeRef};
 use crate::opcode::{TypeExpr, TypeStep};
 use crate::semantics::Domain;
 use crate::{Layout, Llt, Op};
-
-/// The names that `(hint NAME ...)` can ask about. No target says yes to any other.
-pub const HINTS: [&str; 12] = [
-    "",
-    "address",
-    "arithmetic",
-    "better_compare",
-    "branch",
-    "condition",
-    "in_register",
-    "logical",
-    "one_move",
-    "outside_float",
-    "scale",
-    "wide_compare",
-];
 
 /// Each stands before its operands. Opcodes, types and flags are in their packed forms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,8 +21,8 @@ pub enum Token {
     Measure(Measure),
     /// So many types follow.
     Is(u32),
-    /// An index into [`HINTS`], and the number of arguments.
-    Hint(u8, u32),
+    /// So many arguments follow.
+    Hint(Hint, u32),
     Apply(Operator, u32),
 
     // Types.
@@ -55,7 +39,7 @@ pub enum Token {
     // The checks before a right side.
     /// The two types that follow are one.
     SameTypes,
-    /// The opcode takes the types that follow: the result's, and so many operands'.
+    /// The opcode has the shape of the types that follow: the result's, and so many operands'.
     Fits(u16, u32),
 
     // Values.
@@ -122,9 +106,8 @@ impl Expr {
                 out.push(Token::Is(types.len() as u32));
                 types.iter().for_each(|ty| ty.push_tokens(out));
             }
-            Expr::Hint(name, arguments) => {
-                let index = HINTS.iter().position(|known| known == name).unwrap_or(0);
-                out.push(Token::Hint(index as u8, arguments.len() as u32));
+            Expr::Hint(hint, arguments) => {
+                out.push(Token::Hint(*hint, arguments.len() as u32));
                 arguments.iter().for_each(|argument| argument.push_tokens(out));
             }
             Expr::Apply(operator, operands) => {
@@ -138,7 +121,7 @@ impl Expr {
 /// Reads tokens from the front.
 #[derive(Clone, Copy, Debug)]
 pub struct Reader<'t> {
-    pub(super) rest: &'t [Token],
+    rest: &'t [Token],
     /// What only a right side needs for its types.
     pub(super) root: Llt,
     pub(super) layout: Layout,
@@ -150,43 +133,39 @@ impl<'t> Reader<'t> {
         Reader { rest: tokens, root: Llt::NONE, layout: Layout::default() }
     }
 
+    pub fn is_done(&self) -> bool {
+        self.rest.is_empty()
+    }
+
     #[inline(always)]
-    pub(super) fn next(&mut self) -> Token {
+    pub fn token(&mut self) -> Token {
         *self.rest.split_off_first().expect("a token has its operands")
     }
 
     /// A number as [`push_number`] writes it.
     #[inline]
     pub fn literal(&mut self) -> u128 {
-        match self.next() {
+        match self.token() {
             Token::Number(value) => value as u128,
             _ => self.words(),
         }
     }
 
-    pub(super) fn words(&mut self) -> u128 {
+    /// The number after a [`Token::Words`].
+    pub fn words(&mut self) -> u128 {
         (0..4).fold(0, |high, _| high << 32 | u128::from(self.literal() as u32))
     }
 
     /// [`Llt::NONE`] if a step leads nowhere.
-    #[inline(always)]
     pub fn ty<'d, D: Domain>(&mut self, scope: &impl Scope<'d, D>) -> Llt {
-        match self.next() {
+        match self.token() {
             Token::TypeOf(variable) => scope.type_of(variable),
             Token::RootType => self.root,
             Token::Fixed(raw) => Llt::from_raw(raw),
             Token::TypeVariable(index) => scope.type_variables()[index as usize],
-            token => self.derived_type(token, scope),
-        }
-    }
-
-    #[inline(never)]
-    fn derived_type<'d, D: Domain>(&mut self, token: Token, scope: &impl Scope<'d, D>) -> Llt {
-        match (token, self.ty(scope)) {
-            (_, Llt::NONE) => Llt::NONE,
-            (Token::Derive(step), ty) => step.apply(ty).unwrap_or(Llt::NONE),
-            (Token::Amount(op), ty) => self.layout.amount_type(Op::from_index(op), ty),
-            _ => unreachable!("{token:?} is no type"),
+            Token::Derive(step) => step.derive(self.ty(scope)),
+            Token::Amount(op) => self.layout.amount_type(Op::from_index(op), self.ty(scope)),
+            token => unreachable!("{token:?} is no type"),
         }
     }
 }

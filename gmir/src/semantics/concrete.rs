@@ -45,7 +45,7 @@ impl Domain for Concrete {
         Some(x.value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn binary(&self, op: BitOp, x: Bits, y: Bits) -> Bits {
         let (a, b, width) = (x.value, y.value, x.width);
         let amount = b.min(128) as u32;

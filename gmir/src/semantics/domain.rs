@@ -276,6 +276,7 @@ impl<'d, D: Domain> Term<'d, D> {
         self.resize(width, false)
     }
 
+    #[inline]
     pub fn sext(self, width: u32) -> Self {
         self.resize(width, true)
     }

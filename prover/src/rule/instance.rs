@@ -3,7 +3,7 @@
 use super::typing::{Typing, has_float_formats};
 use crate::licence::Licences;
 use crate::smt::{Lane, Role, Term, Terms, Value};
-use gmir_ir::rules::{Argument, Builder, Expr, Fact, Pattern, Rule, Scope, Shape, float_literal};
+use gmir_ir::rules::{Argument, Builder, Expr, Fact, Hint, Pattern, Rule, Scope, Shape, float_literal};
 use gmir_ir::semantics::{self, Domain, evaluate, is_float_width};
 use gmir_ir::{Flags, Layout, Llt, Op, class};
 use std::cell::RefCell;
@@ -197,7 +197,7 @@ impl<'t> Scope<'t, Terms> for Instance<'t, '_> {
         facts[index].2.zext(128)
     }
 
-    fn hint(&self, _: &str, _: &[Term<'t>]) -> bool {
+    fn hint(&self, _: Hint, _: &[Term<'t>]) -> bool {
         true
     }
 }
