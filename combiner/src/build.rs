@@ -287,7 +287,7 @@ impl Builder<'_, '_> {
             is_uniform: self.uniform.get(reg.index()) == Some(&true),
         });
         let node = Node::new(Op::Copy, self.function.ty(reg), &[], &[reg.0, graph.leaves.len() as u32 - 1]);
-        let (leaf, _) = graph.add(node, || facts, Home { block: entry.def.block, position: 0 }, entry.usage);
+        let leaf = graph.add_leaf(node, || facts, entry.def.block, entry.usage);
         graph.entry_mut(leaf).last_use = last_use(entry, entry.def.block);
         self.values[reg.index()].node = Some(leaf);
         leaf

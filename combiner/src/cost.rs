@@ -1,7 +1,6 @@
 //! What a node costs on a target: the instructions that llc will finally select for it.
 
-use crate::compiled::table::type_slot;
-use crate::graph::Graph;
+use crate::graph::{Entry, Graph};
 use crate::node::Node;
 use crate::uses::Usage;
 use crate::{aarch64, amdgpu, sme};
@@ -67,12 +66,12 @@ impl Model {
 impl Graph<'_> {
     /// `usage` says what the node's users do with it, which decides whether llc folds it into them.
     #[inline]
-    pub(crate) fn price_of(&self, node: &Node, usage: Usage) -> Price {
+    pub(crate) fn price_of(&self, entry: &Entry, usage: Usage) -> Price {
         match self.model {
-            _ if node.is_leaf() => Price::FREE,
-            Model::Neon => aarch64::price(self, node, usage),
-            Model::Streaming => sme::price(self, node, usage),
-            Model::Amdgpu => amdgpu::price(self, node, usage),
+            _ if entry.node.is_leaf() => Price::FREE,
+            Model::Neon => aarch64::price(self, entry, usage),
+            Model::Streaming => sme::price(self, entry, usage),
+            Model::Amdgpu => amdgpu::price(self, entry, usage),
         }
     }
 
@@ -107,16 +106,15 @@ impl Graph<'_> {
     }
 
     #[inline]
-    pub fn is_legal(&self, node: &Node) -> bool {
-        let ask = || self.target.is_legal(node.op, self.types(node));
-        let operands = self.operands(node);
-        let (mut key, mut is_common) = (node.op.index() as u32, operands.len() <= 3 || node.op == Op::BuildVector);
-        for index in 0..4 {
-            let slot =
-                operands.get(index).filter(|_| index < 3).map_or(type_slot(node.ty), |it| self.entry(*it).type_slot);
-            (key, is_common) = (key << 5 | u32::from(slot), is_common & (slot != 0));
-        }
-        if is_common { self.verdicts.get(key, ask) } else { ask() }
+    pub(crate) fn is_legal(&self, entry: &Entry) -> bool {
+        self.verdicts.get(entry.type_key).unwrap_or_else(|| self.ask_if_legal(entry))
+    }
+
+    #[inline(never)]
+    fn ask_if_legal(&self, Entry { node, type_key, .. }: &Entry) -> bool {
+        let is_legal = self.target.is_legal(node.op, self.types(node));
+        self.verdicts.note(*type_key, is_legal);
+        is_legal
     }
 }
 
@@ -129,15 +127,19 @@ impl Verdicts {
         Verdicts([const { AtomicU32::new(0) }; 1024])
     }
 
-    /// `key` has 31 bits, and is not zero.
     #[inline]
-    fn get(&self, key: u32, ask: impl FnOnce() -> bool) -> bool {
-        let slot = &self.0[(key.wrapping_mul(0x9e37_79b1) >> 22) as usize];
-        let mut known = slot.load(Relaxed);
-        if known >> 1 != key {
-            known = key << 1 | u32::from(ask());
-            slot.store(known, Relaxed);
-        }
-        known & 1 != 0
+    fn slot(&self, key: u32) -> &AtomicU32 {
+        &self.0[(key.wrapping_mul(0x9e37_79b1) >> 22) as usize]
+    }
+
+    /// A key has 31 bits. Nothing is known of the key zero.
+    #[inline]
+    fn get(&self, key: u32) -> Option<bool> {
+        let known = self.slot(key).load(Relaxed);
+        (known >> 1 == key && key != 0).then_some(known & 1 != 0)
+    }
+
+    fn note(&self, key: u32, is_legal: bool) {
+        self.slot(key).store(key << 1 | u32::from(is_legal), Relaxed);
     }
 }

@@ -4,8 +4,9 @@
 //! that class keeps alive and prices every alternative against what remains. A value used twice is thus paid for once,
 //! and the cost never rises.
 
-use crate::cost::{ONE, Price};
-use crate::graph::{Graph, Link};
+use crate::cost::Price;
+use crate::covers::{Choice, Cover, Covers, ILLEGAL, INFINITE, Pick};
+use crate::graph::{Entry, Graph, Link};
 use crate::lanes::is_lane_traffic;
 use crate::node::{id, word};
 use egg::Id;
@@ -13,28 +14,14 @@ use gmir_ir::Cfg;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-/// The cost of what cannot be chosen.
-pub const INFINITE: u32 = 1 << 28;
-/// An input instruction that is not legal, and one that llc cannot select.
-const ILLEGAL: u32 = 12 * ONE as u32;
-const UNSELECTABLE: u32 = 1000 * ONE as u32;
 /// How many values one trial may take away, and how deep it looks into new ones.
 const TRIAL_SIZE: usize = 48;
 const TRIAL_DEPTH: u32 = 64;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Choice {
-    Node(Id),
-    /// An edge or a tile, by its number in the graph.
-    Link(u32),
-}
-
 #[derive(Clone, Copy, Debug)]
 struct State {
-    choice: Choice,
+    pick: Pick,
     references: u32,
-    /// How many of those are the skeleton's.
-    roots: u32,
     /// The trial that has taken it away, and the one for which `estimate` holds.
     freed_in: u32,
     estimated_in: u32,
@@ -43,46 +30,28 @@ struct State {
     counted_in: u32,
     /// The longest path below it, which breaks ties.
     height: u32,
+    /// The skeleton needs it.
+    is_root: bool,
+    has_alternatives: bool,
+    /// For a constant, what one more use costs: it may have to be made again.
+    remaking: Option<u8>,
 }
 
 pub struct Extractor<'g> {
     graph: &'g Graph<'g>,
-    cfg: &'g Cfg,
+    pub covers: Covers<'g>,
     /// Whether a form that is only shallower, not cheaper, replaces the chosen one.
     pub breaks_ties: bool,
     states: Vec<State>,
     trial: u32,
-    /// The class on trial, on which none of its own forms may stand.
+    /// The class on trial, on which none of its own forms may stand, and its other forms that are possible.
     tried: Id,
+    rivals: Vec<Pick>,
     sum: u32,
     /// Each user of a value pays a share of it, in the hope that all of them find a way to do without.
     is_hopeful: bool,
     stack: Vec<Id>,
     taken: Vec<Id>,
-}
-
-/// The classes that a choice needs in registers.
-#[derive(Clone)]
-pub struct Inputs<'g> {
-    graph: &'g Graph<'g>,
-    operands: &'g [Id],
-    /// One bit for each operand that is an immediate instead.
-    immediates: u8,
-}
-
-impl Iterator for Inputs<'_> {
-    type Item = Id;
-
-    #[inline]
-    fn next(&mut self) -> Option<Id> {
-        loop {
-            let (first, is_immediate) = (*self.operands.split_off_first()?, self.immediates & 1 != 0);
-            self.immediates >>= 1;
-            if !is_immediate {
-                return Some(self.graph.find(first));
-            }
-        }
-    }
 }
 
 /// A bit for each class whose number is near that of `center`, and none for the others.
@@ -94,49 +63,67 @@ fn bit_of(center: Id, class: Id) -> u64 {
 impl<'g> Extractor<'g> {
     /// Makes the first choices for `roots`: the input's own forms, unless `given` has another for the class.
     pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: &[Id], given: &[Option<Choice>]) -> Extractor<'g> {
-        let state = |index: u32| State {
-            choice: Choice::Node(id(index)),
+        let covers = Covers::new(graph, cfg);
+        let state = |(index, entry): (u32, &Entry)| State {
+            pick: covers.pick(Choice::Node(id(index))),
             references: 0,
-            roots: 0,
             freed_in: 0,
             estimated_in: 0,
             estimate: 0,
             counted_in: 0,
-            height: graph.entry(id(index)).height,
+            height: entry.height,
+            is_root: false,
+            has_alternatives: entry.has_alternatives,
+            remaking: match entry.price {
+                Price::Is { cost, .. } if entry.node.is_constant() => Some((cost / 4).min(255) as u8),
+                _ => None,
+            },
         };
-        let states = (0..graph.size() as u32).map(state).collect();
+        let states = (0..graph.size() as u32).zip(&graph.entries).map(state).collect();
+        let [stack, taken] = [(); 2].map(|()| Vec::with_capacity(64));
         let mut extractor = Extractor {
             graph,
-            cfg,
+            covers,
             breaks_ties: given.is_empty(),
             states,
             trial: 1,
             tried: id(0),
+            rivals: Vec::with_capacity(16),
             sum: 0,
             is_hopeful: false,
-            stack: roots.iter().map(|root| graph.resolve(*root)).collect(),
-            taken: Vec::with_capacity(64),
+            stack,
+            taken,
         };
-        roots.iter().for_each(|root| extractor.state_mut(graph.resolve(*root)).roots += 1);
+        for root in roots.iter().map(|root| graph.resolve(*root)) {
+            extractor.state_mut(root).is_root = true;
+            extractor.refer(root);
+        }
         while let Some(class) = extractor.stack.pop() {
-            extractor.state_mut(class).references += 1;
-            if extractor.state(class).references == 1 {
-                let choice = given.get(usize::from(class)).copied().flatten().unwrap_or(extractor.first_choice(class));
-                extractor.stack.extend(extractor.cover(class, choice).1);
-                extractor.state_mut(class).choice = choice;
+            if extractor.state(class).has_alternatives {
+                // The oldest node of a class stands on older classes only, so these choices form no cycle.
+                let oldest = || Choice::Node(graph.members(class).min().unwrap_or(class));
+                let choice = given.get(usize::from(class)).copied().flatten().unwrap_or_else(oldest);
+                extractor.state_mut(class).pick = extractor.covers.pick(choice);
             }
+            extractor.covers.tolerate(class, extractor.state(class).pick);
+            extractor.refer_to_inputs(extractor.state(class).pick);
         }
         extractor
     }
 
-    /// The oldest node of a class. It stands on older classes only, so these choices form no cycle.
-    #[inline]
-    fn first_choice(&self, class: Id) -> Choice {
-        let graph = self.graph;
-        if !graph.has_alternatives(class) {
-            return Choice::Node(class);
+    /// Counts a reference. A class that it brings to life goes on the stack.
+    #[inline(always)]
+    fn refer(&mut self, class: Id) {
+        self.state_mut(class).references += 1;
+        if self.state(class).references == 1 {
+            self.stack.push(class);
         }
-        Choice::Node(graph.members(class).min().unwrap_or(class))
+    }
+
+    #[inline(always)]
+    fn refer_to_inputs(&mut self, pick: Pick) {
+        let Cover { start, end, .. } = self.covers[pick];
+        (start..end).for_each(|index| self.refer(self.covers.input(index)));
     }
 
     #[inline]
@@ -151,7 +138,7 @@ impl<'g> Extractor<'g> {
 
     #[inline]
     pub fn choice(&self, class: Id) -> Choice {
-        self.state(class).choice
+        self.covers.choice(self.state(class).pick)
     }
 
     #[inline]
@@ -159,289 +146,240 @@ impl<'g> Extractor<'g> {
         self.state(class).references > 0
     }
 
-    /// An instruction in a loop counts for several; a constant is hoisted, and counts once.
-    #[inline]
-    pub fn weight(&self, class: Id) -> u32 {
-        let home = self.graph.entry(class).home;
-        if home.position == 0 { 1 } else { 1 + 2 * self.cfg.loop_depth[home.block as usize].min(2) }
-    }
-
     /// What a choice itself costs, and the classes that it needs in registers.
+    pub fn cover(&self, choice: Choice) -> (u32, &[Id]) {
+        let pick = self.covers.pick(choice);
+        (self.covers[pick].cost, self.covers.inputs(pick))
+    }
+
+    /// What one more use of a value that is computed anyway costs.
     #[inline(always)]
-    pub fn cover(&self, class: Id, choice: Choice) -> (u32, Inputs<'g>) {
-        let graph = self.graph;
-        let (cost, operands, immediates) = match choice {
-            Choice::Node(member) => {
-                let (entry, operands) = (graph.entry(member), graph.operands(graph.node(member)));
-                match entry.price {
-                    Price::Is { cost, immediates } => (cost.into(), operands, immediates),
-                    Price::Illegal if entry.is_input => (ILLEGAL, operands, 0),
-                    // The first choices may hold such a node, and must lose to anything that llc can select.
-                    _ if entry.is_input || self.is_live(class) && self.choice(class) == choice => {
-                        (UNSELECTABLE, operands, 0)
-                    }
-                    _ => (INFINITE, operands, 0),
-                }
+    fn reuse_cost(&self, state: &State) -> u32 {
+        match state.remaking {
+            Some(cost) => cost.into(),
+            None if self.is_hopeful && !state.is_root => {
+                self.covers[state.pick].cost.min(ILLEGAL) / (state.references + 1)
             }
-            Choice::Link(link) => {
-                let (cost, inputs) = graph.link_cover(link);
-                (cost.into(), inputs, 0)
-            }
-        };
-        ((cost * self.weight(class)).min(INFINITE), Inputs { graph, operands, immediates })
-    }
-
-    pub fn choices(&self, class: Id) -> impl Iterator<Item = Choice> + use<'g> {
-        self.graph.members(class).map(Choice::Node).chain(self.graph.links(class).map(Choice::Link))
-    }
-
-    /// False for a choice that is plainly not selectable. llc selects a tile only if its nodes are legal.
-    #[inline]
-    fn is_possible(&self, choice: Choice) -> bool {
-        let graph = self.graph;
-        let is_usable = |node: Id| graph.price(node).is_selectable() || graph.entry(node).is_input;
-        match choice {
-            Choice::Node(node) => is_usable(node),
-            Choice::Link(link) => match graph.link(link) {
-                Link::Edge { to, .. } => is_usable(to) || graph.has_alternatives(graph.find(to)),
-                Link::Tile { nodes, .. } => nodes.iter().all(|(_, node)| graph.price(*node).is_selectable()),
-            },
+            None => 0,
         }
     }
 
-    /// What one more use of a value that is computed anyway costs: a constant may have to be made again.
-    #[inline]
-    fn reuse_cost(&self, class: Id) -> u32 {
-        match self.graph.entry(class).price {
-            Price::Is { cost, .. } if self.graph.node(class).is_constant() => u32::from(cost) / 4,
-            _ if self.is_hopeful && self.state(class).roots == 0 => {
-                self.cover(class, self.choice(class)).0.min(ILLEGAL) / (self.state(class).references + 1)
-            }
-            _ => 0,
-        }
-    }
-
-    /// The cost of a class as a tree. For a class that the function does not have yet, this makes the choice.
+    /// The cost as a tree of a class that the function does not have at present. Unless the trial has taken it away,
+    /// this makes its choice.
+    #[inline(never)]
     fn estimate(&mut self, class: Id, depth: u32) -> u32 {
-        let state = *self.state(class);
-        if class == self.tried {
-            return INFINITE;
-        } else if state.references > 0 {
-            return self.reuse_cost(class);
-        } else if state.estimated_in == self.trial {
+        let (trial, state) = (self.trial, &mut self.states[usize::from(class)]);
+        if state.estimated_in == trial {
             return state.estimate;
         } else if depth > TRIAL_DEPTH {
             return INFINITE;
         }
         // Until it is known, the estimate is infinite, which rules out cycles.
-        (self.state_mut(class).estimated_in, self.state_mut(class).estimate) = (self.trial, INFINITE);
-        let mut best = (INFINITE, state.height, state.choice);
-        if state.freed_in == self.trial || !self.graph.has_alternatives(class) {
-            (best.0, best.1) = self.estimate_choice(class, state.choice, depth);
+        (state.estimated_in, state.estimate) = (trial, INFINITE);
+        let mut best = (INFINITE, state.height, state.pick);
+        if state.freed_in == trial || !state.has_alternatives {
+            (best.0, best.1) = self.estimate_pick(best.2, depth);
         } else {
-            for choice in self.choices(class) {
+            self.covers.picks(class).for_each(|pick| {
                 let (cost, height) =
-                    if self.is_possible(choice) { self.estimate_choice(class, choice, depth) } else { (INFINITE, 0) };
+                    if self.covers[pick].is_possible { self.estimate_pick(pick, depth) } else { (INFINITE, 0) };
                 if (cost, height) < (best.0, best.1) {
-                    best = (cost, height, choice);
+                    best = (cost, height, pick);
                 }
-            }
+            });
         }
         let state = self.state_mut(class);
-        (state.estimate, state.height, state.choice) = best;
+        (state.estimate, state.height, state.pick) = best;
         best.0
     }
 
-    #[inline]
-    fn estimate_choice(&mut self, class: Id, choice: Choice, depth: u32) -> (u32, u32) {
-        let (mut cost, inputs) = self.cover(class, choice);
-        let own = u32::from(cost > 0);
-        let (mut height, mut last) = (0, class);
-        for input in inputs {
+    /// The cost of a choice as a tree, and its height.
+    #[inline(always)]
+    fn estimate_pick(&mut self, pick: Pick, depth: u32) -> (u32, u32) {
+        let Cover { mut cost, start, end, .. } = self.covers[pick];
+        let (own, mut height, mut last) = (u32::from(cost > 0), 0, None);
+        for index in start..end {
+            let input = self.covers.input(index);
             if cost >= INFINITE {
                 break;
+            } else if last.replace(input) != Some(input) {
+                cost += match self.state(input) {
+                    _ if input == self.tried => INFINITE,
+                    state if state.references > 0 => self.reuse_cost(state),
+                    _ => self.estimate(input, depth + 1),
+                };
+                height = height.max(self.state(input).height);
             }
-            if std::mem::replace(&mut last, input) != input || input == class {
-                cost = (cost + self.estimate(input, depth + 1)).min(INFINITE);
-            }
-            height = height.max(self.state(input).height);
         }
-        (cost, height + own)
+        (cost.min(INFINITE), height + own)
     }
 
-    /// The cost of a choice with each shared value counted once, after [`Extractor::estimate_choice`].
-    fn exact_cost(&mut self, class: Id, choice: Choice) -> u32 {
+    /// The cost of a choice for the class on trial with each shared value counted once, after [`Self::estimate_pick`].
+    fn exact_cost(&mut self, mut pick: Pick) -> u32 {
         self.sum += 1;
-        let position = self.graph.entry(class).home.position;
-        let (mut cost, inputs) = self.cover(class, choice);
-        self.stack.extend(inputs);
-        while let Some(input) = self.stack.pop() {
-            if input == class {
-                self.stack.clear();
-                return INFINITE;
-            } else if std::mem::replace(&mut self.states[usize::from(input)].counted_in, self.sum) == self.sum {
-                continue;
+        let (position, mut cost) = (self.graph.entry(self.tried).home.position, self.covers[pick].cost);
+        loop {
+            for &input in self.covers.inputs(pick) {
+                if input == self.tried {
+                    self.stack.clear();
+                    return INFINITE;
+                } else if std::mem::replace(&mut self.states[usize::from(input)].counted_in, self.sum) == self.sum {
+                    continue;
+                }
+                let state = &self.states[usize::from(input)];
+                let is_live = state.references > 0;
+                cost = INFINITE.min(cost + if is_live { self.reuse_cost(state) } else { self.covers[state.pick].cost });
+                // Only a value with the same home can depend on this class, so only those are searched for a cycle.
+                if !is_live || self.graph.entry(input).home.position == position {
+                    self.stack.push(input);
+                }
             }
-            let is_live = self.is_live(input);
-            // Only a value with the same home can depend on this class, so only those are searched for a cycle.
-            if !is_live || self.graph.entry(input).home.position == position {
-                let (own, inputs) = self.cover(input, self.choice(input));
-                cost += if is_live { 0 } else { own };
-                self.stack.extend(inputs);
-            }
-            cost += if is_live { self.reuse_cost(input) } else { 0 };
+            let Some(next) = self.stack.pop() else { return cost };
+            pick = self.state(next).pick;
         }
-        cost.min(INFINITE)
     }
 
     /// The classes that a choice is sure to need, as far as two levels down.
     #[inline]
-    fn needs(&self, class: Id, choice: Choice) -> u64 {
-        let bit_of = |input: Id| bit_of(class, input);
-        let below = |input: Id| {
-            let is_settled = self.is_live(input) || !self.graph.has_alternatives(input);
-            if is_settled { self.cover(input, self.choice(input)).1.fold(0, |set, it| set | bit_of(it)) } else { 0 }
-        };
-        self.cover(class, choice).1.fold(0, |set, input| set | bit_of(input) | below(input))
+    fn needs(&self, pick: Pick) -> u64 {
+        let mut needed = 0;
+        for &input in self.covers.inputs(pick) {
+            let state = self.state(input);
+            needed |= bit_of(self.tried, input);
+            if state.references > 0 || !state.has_alternatives {
+                self.covers.inputs(state.pick).iter().for_each(|below| needed |= bit_of(self.tried, *below));
+            }
+        }
+        needed
     }
 
     /// Takes away the references of a class's choice, and of what dies with it, for the length of one trial. What every
-    /// choice needs costs them all the same, and stays.
-    fn begin_trial(&mut self, class: Id) {
+    /// choice needs costs them all the same, and stays. False if the class is dead or has no other possible form.
+    #[inline]
+    fn begin_trial(&mut self, class: Id) -> bool {
+        let State { pick, references: 1.., has_alternatives: true, .. } = *self.state(class) else { return false };
+        self.rivals.clear();
+        let others = self.covers.picks(class).filter(|other| *other != pick && self.covers[*other].is_possible);
+        others.for_each(|other| self.rivals.push(other));
+        if self.rivals.is_empty() {
+            return false;
+        }
         (self.trial, self.tried) = (self.trial + 1, class);
-        let others = self.choices(class).filter(|choice| *choice != self.choice(class) && self.is_possible(*choice));
-        let (common, mut next) = (others.fold(u64::MAX, |common, choice| common & self.needs(class, choice)), 0);
-        let mut dying: SmallVec<[Id; 16]> = smallvec::smallvec![class];
+        let (common, mut next) = (self.rivals.iter().fold(u64::MAX, |common, rival| common & self.needs(*rival)), 0);
+        let dying = &mut self.stack;
+        dying.push(class);
         while let Some(&user) = dying.get(next) {
             next += 1;
-            for input in self.cover(user, self.choice(user)).1 {
-                let (trial, stays) = (self.trial, dying.len() > TRIAL_SIZE || common & bit_of(class, input) != 0);
-                let state = self.state_mut(input);
-                if state.references > 1 || !stays {
+            for &input in self.covers.inputs(self.states[usize::from(user)].pick) {
+                let state = &mut self.states[usize::from(input)];
+                if state.references > 1 || dying.len() <= TRIAL_SIZE && common & bit_of(class, input) == 0 {
                     state.references -= 1;
                     if state.references == 0 {
-                        state.freed_in = trial;
+                        state.freed_in = self.trial;
                         dying.push(input);
                     }
                     self.taken.push(input);
                 }
             }
         }
+        dying.clear();
+        true
     }
 
-    fn end_trial(&mut self) {
-        while let Some(class) = self.taken.pop() {
-            self.state_mut(class).references += 1;
-        }
-    }
-
-    /// The cheapest form of the class on trial. `is_exact` counts each shared value once; else a tree cost will do.
-    fn cheapest(&mut self, class: Id, is_exact: bool) -> (Choice, u32) {
-        let current = self.choice(class);
+    /// The cheapest form of the class on trial, and its height. `is_exact` counts each shared value once; else a tree
+    /// cost will do.
+    fn cheapest(&mut self, is_exact: bool) -> (Pick, u32) {
+        let State { pick: current, height, .. } = *self.state(self.tried);
         // The costs do not see every move that a permute saves, so another of the same length is no gain.
-        let is_planned = matches!(current, Choice::Node(node) if self.graph.entry(node).is_input && is_lane_traffic(self.graph.node(node).op));
-        let mut best = (INFINITE, false, self.state(class).height, current);
-        for choice in [current].into_iter().chain(self.choices(class).filter(|choice| *choice != current)) {
-            if choice == current || self.is_possible(choice) {
-                let (estimate, height) = self.estimate_choice(class, choice, 0);
-                let cost = if is_exact && (estimate < INFINITE || choice == current) {
-                    self.exact_cost(class, choice)
-                } else {
-                    estimate
-                };
-                let is_demoted = (!self.breaks_ties || is_planned) && choice != current;
-                if cost < INFINITE && (cost, is_demoted, height) < (best.0, best.1, best.2) {
-                    best = (cost, is_demoted, height, choice);
-                }
+        let is_planned = matches!(self.covers.choice(current), Choice::Node(node) if self.graph.entry(node).is_input && is_lane_traffic(self.graph.node(node).op));
+        let mut best = (INFINITE, false, height, current);
+        for index in 0..=self.rivals.len() {
+            let pick = index.checked_sub(1).map_or(current, |rival| self.rivals[rival]);
+            let (estimate, height) = self.estimate_pick(pick, 0);
+            let cost =
+                if is_exact && (estimate < INFINITE || pick == current) { self.exact_cost(pick) } else { estimate };
+            let is_demoted = (!self.breaks_ties || is_planned) && pick != current;
+            if cost < INFINITE && (cost, is_demoted, height) < (best.0, best.1, best.2) {
+                best = (cost, is_demoted, height, pick);
             }
         }
         (best.3, best.2)
     }
 
-    fn switch(&mut self, class: Id, choice: Choice) {
-        let old = self.cover(class, self.choice(class)).1;
-        self.state_mut(class).choice = choice;
-        for (inputs, is_gain) in [(self.cover(class, choice).1, true), (old, false)] {
-            self.stack.extend(inputs);
-            while let Some(input) = self.stack.pop() {
-                let references = &mut self.state_mut(input).references;
-                *references = if is_gain { *references + 1 } else { *references - 1 };
-                if *references == u32::from(is_gain) {
-                    self.stack.extend(self.cover(input, self.choice(input)).1);
+    /// Ends a trial with its outcome, and says whether that is a change.
+    fn settle(&mut self, (pick, height): (Pick, u32)) -> bool {
+        self.taken.drain(..).for_each(|class| self.states[usize::from(class)].references += 1);
+        let state = self.state_mut(self.tried);
+        let mut old = std::mem::replace(&mut state.pick, pick);
+        state.height = height;
+        if old == pick {
+            return false;
+        }
+        self.refer_to_inputs(pick);
+        while let Some(class) = self.stack.pop() {
+            self.refer_to_inputs(self.state(class).pick);
+        }
+        loop {
+            for &input in self.covers.inputs(old) {
+                let references = &mut self.states[usize::from(input)].references;
+                *references -= 1;
+                if *references == 0 {
+                    self.stack.push(input);
                 }
             }
+            let Some(dead) = self.stack.pop() else { return true };
+            old = self.state(dead).pick;
         }
     }
 
     /// Whether more than one form of the class is selectable. Otherwise a rough cost finds the one that is.
-    fn has_rivals(&self, class: Id) -> bool {
-        self.choices(class)
-            .filter(|choice| !matches!(choice, Choice::Node(node) if !self.graph.price(*node).is_selectable()))
-            .nth(1)
-            .is_some()
-    }
-
-    fn is_open(&self, class: Id) -> bool {
-        self.graph.has_alternatives(class)
-            && self.is_live(class)
-            && self.choices(class).any(|choice| choice != self.choice(class) && self.is_possible(choice))
-    }
-
-    /// Ends a trial with its outcome, and says whether that is a change.
-    fn settle(&mut self, class: Id, (choice, height): (Choice, u32)) -> bool {
-        self.end_trial();
-        self.state_mut(class).height = height;
-        let is_change = choice != self.choice(class);
-        if is_change {
-            self.switch(class, choice);
-        }
-        is_change
+    fn has_contest(&self, class: Id) -> bool {
+        let selectable = self.graph.members(class).filter(|node| self.graph.price(*node).is_selectable());
+        selectable.count() + self.graph.links(class).count() > 1
     }
 
     fn reconsider(&mut self, class: Id) -> bool {
-        self.begin_trial(class);
-        let best = self.cheapest(class, true);
-        self.settle(class, best)
+        self.begin_trial(class) && {
+            let best = self.cheapest(true);
+            self.settle(best)
+        }
     }
 
     /// One pass over the live classes, operands first. Says whether any choice changed.
     pub fn improve(&mut self) -> bool {
-        let classes = (0..self.graph.size() as u32).map(id);
-        classes.filter(|class| self.is_open(*class) && self.reconsider(*class)).count() > 0
+        (0..self.graph.size() as u32).filter(|class| self.reconsider(id(*class))).count() > 0
     }
 
     /// A pass that also makes the changes that pay only together. Those that did not are then undone.
     pub fn optimize(&mut self) {
         let mut doubtful: Vec<Id> = Vec::new();
         for class in (0..self.graph.size() as u32).map(id) {
-            if !self.is_open(class) {
+            if !self.begin_trial(class) {
                 continue;
             }
-            self.begin_trial(class);
             self.is_hopeful = true;
-            let (current, mut best) =
-                (self.choice(class), self.cheapest(class, self.graph.ty(class).is_vector() && self.has_rivals(class)));
+            let current = self.state(class).pick;
+            let mut best = self.cheapest(self.graph.ty(class).is_vector() && self.has_contest(class));
             self.is_hopeful = false;
             if best.0 != current {
-                match self.exact_cost(class, best.0) {
-                    INFINITE => best = self.cheapest(class, true),
-                    cost if cost > self.exact_cost(class, current) => doubtful.push(class),
+                match self.exact_cost(best.0) {
+                    INFINITE => best = self.cheapest(true),
+                    cost if cost > self.covers[current].cost && cost > self.exact_cost(current) => doubtful.push(class),
                     _ => {}
                 }
             }
-            self.settle(class, best);
+            self.settle(best);
         }
-        for class in doubtful {
-            if self.is_live(class) {
-                self.reconsider(class);
-            }
-        }
+        doubtful.into_iter().for_each(|class| _ = self.reconsider(class));
     }
 
     /// The cost of all that is chosen.
     pub fn total(&self) -> u64 {
-        let live = (0..self.graph.size() as u32).map(id).filter(|class| self.is_live(*class));
-        live.map(|class| u64::from(self.cover(class, self.choice(class)).0)).sum()
+        self.states
+            .iter()
+            .filter(|state| state.references > 0)
+            .map(|state| u64::from(self.covers[state.pick].cost))
+            .sum()
     }
 
     /// For each class that the function needs, its node, or the node that an edge leads to.
@@ -450,7 +388,7 @@ impl<'g> Extractor<'g> {
         let mut forms: Vec<Form> = vec![Form::Dead; self.states.len()];
         let mut tiles: Vec<&[(Id, Id)]> = Vec::new();
         for (form, state) in forms.iter_mut().zip(&self.states).filter(|(_, state)| state.references > 0) {
-            *form = match state.choice {
+            *form = match self.covers.choice(state.pick) {
                 Choice::Node(node) => Form::Node(node),
                 Choice::Link(link) => match graph.link(link) {
                     Link::Edge { to, .. } => Form::Alias(graph.find(to)),

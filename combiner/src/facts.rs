@@ -111,13 +111,16 @@ impl Facts {
         if bits > 64 {
             return Facts { classes: self.classes, no_poison: self.no_poison, ..Facts::NONE };
         }
-        let (zeros, ones) = (self.zeros & low(bits), self.ones & low(bits));
-        let leading = (zeros << (64 - bits)).leading_ones().max((ones << (64 - bits)).leading_ones());
-        Facts { zeros, ones, sign_bits: u32::from(self.sign_bits).max(leading).clamp(1, bits) as u8, ..self }
+        let spare = 64 - bits;
+        let (zeros, ones) = (self.zeros << spare, self.ones << spare);
+        let leading = if (zeros | ones) >> 63 == 0 { 1 } else { zeros.max(ones).leading_ones() };
+        let sign_bits = u32::from(self.sign_bits).max(leading).min(bits) as u8;
+        Facts { zeros: zeros >> spare, ones: ones >> spare, sign_bits, ..self }
     }
 }
 
 impl Known {
+    #[inline]
     pub fn immediate(value: u32) -> Known {
         Known { ty: Llt::S32, facts: Facts { zeros: (!value).into(), ones: value.into(), ..Facts::PLAIN } }
     }
@@ -145,12 +148,13 @@ impl Known {
 /// source that it never reads are left out.
 #[inline(never)]
 pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
-    let (widest, no_poison) = operands
-        .iter()
-        .fold((ty.bits(), true), |(widest, no_poison), it| (widest.max(it.ty.bits()), no_poison & it.facts.no_poison));
+    let (mut is_wide, mut no_poison) = (false, true);
+    for operand in operands {
+        (is_wide, no_poison) = (is_wide | (operand.ty.bits() > 64), no_poison & operand.facts.no_poison);
+    }
     let mut facts = match op.is(Traits::FLOAT_OUT) {
         true => Facts { classes: float_classes(op, flags, operands) as u16, ..Facts::NONE },
-        false if widest <= 64 => known_bits(op, ty, operands),
+        false if !is_wide && ty.bits() <= 64 => known_bits(op, ty, operands),
         false => Facts::NONE,
     };
     if (Op::SiIf..=Op::VMax3F).contains(&op) {

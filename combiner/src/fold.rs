@@ -1,9 +1,9 @@
 //! Constant folding, by the one definition of each opcode's meaning.
 
 use crate::book::{Procedure, procedures};
-use crate::facts::Facts;
 use crate::node::Node;
 use crate::rewrite::Rewriter;
+use crate::survey::Survey;
 use egg::Id;
 use gmir_ir::opcode::Kind;
 use gmir_ir::semantics::{self, Concrete, Term, Value};
@@ -19,29 +19,31 @@ procedures! {
 impl<'a> Rewriter<'a> {
     /// The constant that a node comes to, and how that was found.
     #[inline]
-    pub(crate) fn fold(&mut self, node: &Node, facts: Facts) -> Option<(Id, Procedure)> {
-        if node.ty.size() > 128 {
-            return None;
-        }
+    pub(crate) fn fold(&mut self, node: &Node, survey: &Survey) -> Option<(Id, Procedure)> {
+        let is_known = survey.has_constant_operands || survey.facts.value(node.ty.bits()).is_some();
+        if is_known && node.ty.size() <= 128 { self.folded(node, survey) } else { None }
+    }
+
+    #[inline(never)]
+    fn folded(&mut self, node: &Node, survey: &Survey) -> Option<(Id, Procedure)> {
         let is_float = node.op.is(Traits::FLOAT_OUT);
-        let (bits, is_float, procedure) =
-            if self.graph.operands(node).iter().all(|operand| self.graph.node(*operand).is_constant()) {
-                // A vector of constants is how MIR spells a constant vector: there is nothing to switch off or to report.
-                if node.op == Op::BuildVector {
-                    let lanes = self.graph.operands(node).iter().rev();
-                    let bits = lanes.fold(0, |high: u128, lane| high << node.ty.bits() | self.graph.node(*lane).bits());
-                    return Some((self.constant(node.ty, bits, false), CONSTANTS));
-                }
-                let copies_float = node.op == Op::Select && self.graph.node(node.arg(1)).op == Op::FConstant;
-                (self.evaluate(node)?, is_float || copies_float, CONSTANTS)
-            } else {
-                let lane = u128::from(facts.value(node.ty.bits())?);
-                (
-                    (0..node.ty.lanes()).fold(0, |packed, index| packed | lane << (index * node.ty.bits())),
-                    is_float,
-                    KNOWN_BITS,
-                )
-            };
+        let (bits, is_float, procedure) = if survey.has_constant_operands {
+            // A vector of constants is how MIR spells a constant vector: there is nothing to switch off or to report.
+            if node.op == Op::BuildVector {
+                let lanes = self.graph.operands(node).iter().rev();
+                let bits = lanes.fold(0, |high: u128, lane| high << node.ty.bits() | self.graph.node(*lane).bits());
+                return Some((self.constant(node.ty, bits, false), CONSTANTS));
+            }
+            let copies_float = node.op == Op::Select && self.graph.node(node.arg(1)).op == Op::FConstant;
+            (self.evaluate(node)?, is_float || copies_float, CONSTANTS)
+        } else {
+            let lane = u128::from(survey.facts.ones);
+            (
+                (0..node.ty.lanes()).fold(0, |packed, index| packed | lane << (index * node.ty.bits())),
+                is_float,
+                KNOWN_BITS,
+            )
+        };
         if !self.log.allows(procedure) {
             return None;
         }

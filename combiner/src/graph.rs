@@ -3,12 +3,13 @@
 //! egg numbers nodes and classes alike: a class has the number of one of its nodes. What gmir knows of either stands
 //! in one dense table under that number, which is several times faster to read than egg's own class map.
 
-use crate::Tables;
 use crate::compiled::table::{OpBits, splat_bit, type_slot};
 use crate::cost::{Model, Price, Verdicts};
-use crate::facts::{self, Facts, Known};
-use crate::node::{Node, word};
+use crate::facts::Facts;
+use crate::node::{Node, id, word};
+use crate::survey::Survey;
 use crate::uses::{Place, Usage};
+use crate::{Tables, amdgpu};
 use egg::{EGraph, Id, Language};
 use gmir_ir::{Cfg, Llt, Op};
 use gmir_legalizer::Target;
@@ -44,10 +45,16 @@ pub struct LeafKind {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
     // Of the node.
+    pub node: Node,
     pub price: Price,
     /// The input has this instruction.
     pub is_input: bool,
     pub type_slot: u8,
+    /// See [`Survey`].
+    pub type_key: u32,
+    pub has_uniform_operands: bool,
+    /// It is a constant that has one value in every lane.
+    is_splat: bool,
     /// The longest path of instructions below it.
     pub height: u32,
     /// The next node of its class, round a ring.
@@ -64,6 +71,10 @@ pub(crate) struct Entry {
     /// One bit for each opcode in the class or behind its edges.
     pub ops: u64,
     links: u32,
+    /// It has another node, or a link.
+    pub has_alternatives: bool,
+    /// It has another node, or an edge.
+    pub has_other_forms: bool,
     /// The simpler class that takes its place; else itself.
     pub forward: Id,
 }
@@ -82,6 +93,7 @@ pub enum Link<'g> {
 struct Stored {
     /// The next link of its class.
     next: u32,
+    class: Id,
     cost: u16,
     is_exact: bool,
     /// Where they start in the graph's lists, and how many they are.
@@ -174,7 +186,7 @@ impl<'t> Graph<'t> {
     /// The node of this number. For a class, that is one of its nodes, and most often the first.
     #[inline]
     pub fn node(&self, id: Id) -> &Node {
-        &self.egraph.nodes()[usize::from(id)]
+        &self.entry(id).node
     }
 
     #[inline]
@@ -230,10 +242,8 @@ impl<'t> Graph<'t> {
     /// The value of a scalar constant, or of every lane of a splat.
     #[inline]
     pub fn splat(&self, class: Id) -> Option<u128> {
-        let (entry, node) = (self.entry(class), self.node(class));
-        let is_splat = entry.ops & 1 != 0
-            && (node.is_constant() || node.op == Op::BuildVector && entry.facts.value(node.ty.bits()).is_some());
-        is_splat.then(|| if node.ty.bits() > 64 { node.bits() } else { entry.facts.ones.into() })
+        let Entry { node, facts, is_splat, .. } = self.entry(class);
+        is_splat.then(|| if node.ty.bits() > 64 { node.bits() } else { facts.ones.into() })
     }
 
     #[inline]
@@ -269,14 +279,19 @@ impl<'t> Graph<'t> {
         }
     }
 
-    /// What an edge or a tile costs, and the classes that it needs.
+    pub(crate) fn link_count(&self) -> usize {
+        self.links.len()
+    }
+
+    /// The class that an edge or a tile computes, what it costs, and the classes that it needs.
     #[inline]
-    pub(crate) fn link_cover(&self, number: u32) -> (u16, &[Id]) {
-        let Stored { cost, inputs: (start, count), .. } = self.links[number as usize];
-        (cost, &self.lists[start as usize..][..count.into()])
+    pub(crate) fn link_cover(&self, number: u32) -> (Id, u16, &[Id]) {
+        let Stored { class, cost, inputs: (start, count), .. } = self.links[number as usize];
+        (class, cost, &self.lists[start as usize..][..count.into()])
     }
 
     /// Whether the input still needs this value after the instruction that is being added.
+    #[inline]
     pub fn outlives_cursor(&self, class: Id) -> bool {
         let entry = self.class(class);
         entry.home.block != self.cursor.block || entry.last_use > self.cursor.index
@@ -284,8 +299,7 @@ impl<'t> Graph<'t> {
 
     #[inline]
     pub(crate) fn has_alternatives(&self, class: Id) -> bool {
-        let entry = self.entry(class);
-        entry.next != class || entry.links != END
+        self.entry(class).has_alternatives
     }
 
     /// The first node of a class that has this opcode.
@@ -315,23 +329,28 @@ impl<'t> Graph<'t> {
         Node::new(Op::Shuffle, ty, &sources, &[number])
     }
 
-    /// Adds a node that is wanted at `home`, and says whether it is new.
+    /// Adds a node that is wanted at `home`, and says whether it is new. Its operands must be leaders.
     #[inline]
-    pub(crate) fn add(&mut self, node: Node, facts: impl FnOnce() -> Facts, home: Home, usage: Usage) -> (Id, bool) {
-        let id = self.egraph.add_uncanonical(node);
-        if usize::from(id) < self.entries.len() {
-            if node.scope == SHARED && !self.cfg.dominates(self.class(id).home.block, home.block) {
-                return self.add(node.in_scope(home.block), facts, home, usage);
+    pub(crate) fn add(&mut self, node: &mut Node, home: Home) -> (Id, bool) {
+        loop {
+            let id = self.egraph.add_uncanonical(*node);
+            if usize::from(id) == self.entries.len() {
+                return (id, true);
             }
-            // An equal node with a later home may be chosen in a form that is not available yet: this one needs its own.
-            let is_too_late = self.class(id).home.position > home.position && node.scope < TWIN;
-            return if is_too_late {
-                self.add(node.in_scope(TWIN | home.position), facts, home, usage)
-            } else {
-                (id, false)
+            let known = self.class(id).home;
+            node.scope = match node.scope {
+                SHARED if !self.cfg.dominates(known.block, home.block) => home.block,
+                // An equal node with a later home may be chosen in a form that is not available yet.
+                ..TWIN if known.position > home.position => TWIN | home.position,
+                _ => return (id, false),
             };
         }
-        let facts = facts();
+    }
+
+    /// Makes the entry of the node that has just been added.
+    #[inline(never)]
+    pub(crate) fn enter(&mut self, node: &Node, survey: &Survey, home: Home, usage: Usage) {
+        let (id, facts) = (id(self.entries.len() as u32), survey.facts);
         let splat = match node.op {
             Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
             Op::Constant | Op::BuildVector if facts.no_poison => facts.value(node.ty.bits()).map(u128::from),
@@ -340,79 +359,76 @@ impl<'t> Graph<'t> {
         let splat_bits =
             |value: u128| 1 | 1 << splat_bit(value as i128) | 1 << splat_bit(gmir_ir::signed(value, node.ty.bits()));
         self.entries.push(Entry {
+            node: *node,
             price: Price::FREE,
             is_input: false,
             type_slot: type_slot(node.ty),
-            height: self.operands(&node).iter().map(|operand| self.entry(*operand).height).max().unwrap_or(0),
+            type_key: survey.type_key,
+            has_uniform_operands: survey.has_uniform_operands,
+            is_splat: splat.is_some(),
+            height: survey.height,
             next: id,
             facts,
             home,
             usage,
             last_use: 0,
-            is_uniform: self.model == Model::Amdgpu && crate::amdgpu::is_uniform(self, &node),
+            is_uniform: self.model == Model::Amdgpu && survey.has_uniform_operands && amdgpu::is_uniform(self, node),
             ops: splat.map_or(0, splat_bits)
                 | if node.is_constant() || node.is_leaf() { 0 } else { 1 << self.op_bits[node.op.index()] },
             links: END,
+            has_alternatives: false,
+            has_other_forms: false,
             forward: id,
         });
-        let price = self.price_of(&node, usage);
+        let price = self.price_of(self.entry(id), usage);
         let entry = self.entry_mut(id);
         entry.price = price;
         entry.height += u32::from(!matches!(price, Price::Is { cost: 0, .. }));
-        (id, true)
+    }
+
+    /// The class of a node without operands, which serves the whole block and those below it.
+    #[inline]
+    pub(crate) fn add_leaf(&mut self, mut node: Node, facts: impl FnOnce() -> Facts, block: u32, usage: Usage) -> Id {
+        let home = Home { block, position: 0 };
+        let (id, is_new) = self.add(&mut node, home);
+        if is_new {
+            self.enter(&node, &Survey::of_leaf(&node, facts()), home, usage);
+        }
+        id
     }
 
     /// Notes further roles of a class, which may change what its nodes cost.
     #[inline]
     pub(crate) fn use_as(&mut self, class: Id, usage: Usage) {
-        if self.entry(class).usage.contains(usage) {
-            return;
-        }
-        self.entry_mut(class).usage |= usage;
-        for member in self.members(class).collect::<SmallVec<[Id; 8]>>() {
-            self.entry_mut(member).price = self.price_of(self.node(member), self.entry(class).usage);
+        if !self.entry(class).usage.contains(usage) {
+            self.reprice(class, self.entry(class).usage | usage);
         }
     }
 
-    /// What the analyses make of a node that has operands.
-    #[inline]
-    pub(crate) fn facts_of(&self, node: &Node) -> Facts {
-        let known = |operand: &Id| Known { ty: self.ty(*operand), facts: self.facts(*operand) };
-        let values = self.operands(node);
-        if node.op == Op::Shuffle {
-            let (mask, lanes) = (self.mask(node), self.ty(values[0]).lanes() as i32);
-            let is_read = |(_, start): &(&Id, i32)| mask.iter().any(|lane| (*start..start + lanes).contains(lane));
-            let read: SmallVec<[Known; 2]> =
-                values.iter().zip([0, lanes]).filter(is_read).map(|(source, _)| known(source)).collect();
-            let facts = facts::transfer(node.op, node.flags(), node.ty, &read);
-            return Facts { no_poison: facts.no_poison && mask.iter().all(|lane| *lane >= 0), ..facts };
-        } else if values.len() > 4 {
-            return facts::transfer(
-                node.op,
-                node.flags(),
-                node.ty,
-                &values.iter().map(known).collect::<SmallVec<[Known; 16]>>(),
-            );
-        }
-        let count = values.len() + usize::from(node.op.signature().immediates);
-        let operand = |index: usize| values.get(index).map_or_else(|| Known::immediate(word(node.args[index])), known);
-        let transfer = |operands: &[Known]| facts::transfer(node.op, node.flags(), node.ty, operands);
-        match count {
-            1 => transfer(&[operand(0)]),
-            2 => transfer(&[operand(0), operand(1)]),
-            _ => transfer(&[0, 1, 2, 3].map(operand)[..count]),
+    #[inline(never)]
+    fn reprice(&mut self, class: Id, usage: Usage) {
+        self.entry_mut(class).usage = usage;
+        let mut member = class;
+        loop {
+            self.entry_mut(member).price = self.price_of(self.entry(member), usage);
+            member = self.entry(member).next;
+            if member == class {
+                return;
+            }
         }
     }
 
     /// Whether an edge leads from one class to the other.
     #[inline]
     pub(crate) fn has_edge(&self, class: Id, other: Id) -> bool {
-        self.links(class).any(|link| matches!(self.link(link), Link::Edge { to, .. } if self.find(to) == other))
+        self.entry(class).has_other_forms
+            && self.links(class).any(|link| matches!(self.link(link), Link::Edge { to, .. } if self.find(to) == other))
     }
 
     pub(crate) fn add_edge(&mut self, class: Id, to: Id, is_exact: bool) {
         if !self.has_edge(class, to) {
             self.entry_mut(class).ops |= self.entry(to).ops;
+            self.entry_mut(class).has_other_forms = true;
             self.add_link(class, 0, is_exact, &[], [to]);
         }
     }
@@ -435,7 +451,8 @@ impl<'t> Graph<'t> {
         nodes.iter().for_each(|node| self.tiled.push(*node));
         let inputs = (first_input as u32, (self.lists.len() - first_input) as u8);
         self.entry_mut(class).links = self.links.len() as u32;
-        self.links.push(Stored { next, cost, is_exact, inputs, nodes: (first_node as u32, nodes.len() as u8) });
+        self.entry_mut(class).has_alternatives = true;
+        self.links.push(Stored { next, class, cost, is_exact, inputs, nodes: (first_node as u32, nodes.len() as u8) });
     }
 
     /// Merges two equal classes that have one home.
@@ -459,6 +476,7 @@ impl<'t> Graph<'t> {
         entry.last_use = entry.last_use.max(lost.last_use);
         entry.is_uniform &= lost.is_uniform;
         entry.ops |= lost.ops;
+        (entry.has_alternatives, entry.has_other_forms) = (true, true);
         self.use_as(leader, lost.usage);
     }
 

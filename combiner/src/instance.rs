@@ -145,13 +145,13 @@ impl<'r, 'a> Instance<'r, 'a> {
             Op::ExtractElt if self.found.program.is_float => Usage::FLOAT,
             _ => Usage::VALUE,
         };
-        let (node, rewriter) = (self.rewriter.graph.canonical(*node), &mut *self.rewriter);
-        if let Some(value) = rewriter.shortcut(&node) {
+        let rewriter = &mut *self.rewriter;
+        if let Some(value) = rewriter.shortcut(node) {
             self.is_exact = false;
             return value;
         }
         rewriter.is_optional = self.remaining == 0 && rewriter.graph.price(self.root).is_selectable();
-        let added = rewriter.insert_node(node, usage);
+        let added = rewriter.insert_node(*node, usage);
         rewriter.is_optional = false;
         self.is_exact &= rewriter.graph.node(added).op == node.op && rewriter.graph.entry(added).forward == added;
         if rewriter.steps.is_some() {

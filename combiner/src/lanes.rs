@@ -224,7 +224,7 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> boo
 #[inline]
 pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, crate::Procedure)> {
     let whole =
-        Some(graph.node(piece.arg(0))).filter(|it| matches!(it.op, Op::Merge | Op::Concat | Op::BuildVector))?;
+        Some(&graph.class(piece.arg(0)).node).filter(|it| matches!(it.op, Op::Merge | Op::Concat | Op::BuildVector))?;
     let part = graph.find(*graph.operands(whole).get(piece.imm(0) as usize)?);
     (graph.ty(part) == piece.ty && is_free(graph, part)).then_some((part, PART))
 }

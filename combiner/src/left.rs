@@ -12,7 +12,7 @@ use gmir_ir::rules::{self, MAX_TYPE_VARIABLES, MAX_VARIABLES, Reader, Token};
 use gmir_ir::semantics::Concrete;
 use gmir_ir::{Flags, Llt, set_bits};
 
-/// The most nodes that one rule may try below one node.
+/// The most alternatives that one rule may try below one node.
 const FUEL: u32 = 2000;
 /// How many nodes with one opcode the fast effort tries in a class. A chain of additions has one for each link.
 const MAX_ALIKE: u32 = 3;
@@ -277,7 +277,10 @@ impl<'r, 'a> Run<'r, 'a> {
         if !self.graph.may_have(class, find.op()) {
             return;
         }
-        self.gather(class, find, way, MAX_EDGES);
+        match self.graph.entry(class).has_other_forms {
+            true => self.gather(class, find, way, MAX_EDGES),
+            false => self.gather_node(class, find, way),
+        }
         let mut next = first;
         while let Some(&(candidate, way)) = self.out.candidates.get(next) {
             self.bind(find, &candidate);
@@ -287,22 +290,27 @@ impl<'r, 'a> Run<'r, 'a> {
         self.out.candidates.truncate(first);
     }
 
+    /// Pushes a node in each order of its operands, if it fits.
+    #[inline(never)]
+    fn gather_node(&mut self, member: Id, find: &Find, way: Way) {
+        let node = self.graph.node(member);
+        if let Some(way) = way.through(node, find).filter(|_| node.op == find.op()) {
+            let candidate = Candidate::new(self.graph, member);
+            self.out.candidates.push((candidate, way));
+            if find.commutes && candidate.args[0] != candidate.args[1] {
+                self.out.candidates.push((candidate.commuted(), way));
+            }
+        }
+    }
+
     /// Pushes the candidates in a class, and in the classes up to `reach` edges on.
     #[inline(never)]
     fn gather(&mut self, class: Id, find: &Find, way: Way, reach: u32) {
         let (graph, mut breadth) = (self.graph, self.breadth);
         for member in graph.members(class) {
-            let node = graph.node(member);
-            if node.op != find.op() || breadth == 0 || self.fuel == 0 {
-                continue;
-            }
-            (breadth, self.fuel) = (breadth - 1, self.fuel - 1);
-            if let Some(way) = (Way { is_direct: way.is_direct && member == class, ..way }).through(node, find) {
-                let candidate = Candidate::new(graph, member);
-                self.out.candidates.push((candidate, way));
-                if find.commutes && candidate.args[0] != candidate.args[1] {
-                    self.out.candidates.push((candidate.commuted(), way));
-                }
+            if graph.node(member).op == find.op() && breadth > 0 && self.fuel > 0 {
+                (breadth, self.fuel) = (breadth - 1, self.fuel - 1);
+                self.gather_node(member, find, Way { is_direct: way.is_direct && member == class, ..way });
             }
         }
         for link in graph.links(class).filter(|_| reach > 0) {

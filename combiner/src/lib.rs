@@ -32,6 +32,7 @@ mod build;
 mod builtin;
 mod compiled;
 mod cost;
+mod covers;
 mod demanded;
 pub mod explore;
 mod extract;
@@ -50,6 +51,7 @@ mod rewrite;
 mod saturate;
 mod skeleton;
 mod sme;
+mod survey;
 mod uses;
 mod values;
 

@@ -52,10 +52,6 @@ impl Node {
         Node::new(op, ty, &[], &[0, 32, 64, 96].map(|shift| (bits >> shift) as u32))
     }
 
-    pub(crate) fn in_scope(self, scope: u32) -> Node {
-        Node { scope, ..self }
-    }
-
     /// Keeps the fast-math flags only: no rule may trust the others.
     #[inline]
     pub fn with_flags(self, flags: Flags) -> Node {

@@ -121,7 +121,7 @@ impl<'a> Rewriter<'a> {
         let recent =
             &mut self.recent_constants[((bits as u32 ^ ty.raw() << 4).wrapping_mul(0x9e37_79b1) >> 26) as usize];
         if self.graph.size() <= usize::from(*recent) || *self.graph.node(*recent) != node {
-            *recent = self.graph.add(node, facts, Home::default(), Usage::VALUE).0;
+            *recent = self.graph.add_leaf(node, facts, 0, Usage::VALUE);
         }
         *recent
     }
@@ -137,7 +137,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn undef(&mut self, ty: Llt) -> Id {
-        self.graph.add(Node::new(Op::Undef, ty, &[], &[]), || Facts::PLAIN, Home::default(), Usage::VALUE).0
+        self.graph.add_leaf(Node::new(Op::Undef, ty, &[], &[]), || Facts::PLAIN, 0, Usage::VALUE)
     }
 
     /// A constant lane index, or other amount, for `op`.
@@ -175,18 +175,22 @@ impl<'a> Rewriter<'a> {
         if node.op == Op::Undef {
             return self.undef(node.ty);
         }
+        node = self.graph.canonical(node);
         // Constants go to the right, where llc looks for them.
         let rank = |operand: Id| (self.graph.node(operand).is_constant(), operand);
         if node.op.is(Traits::COMM) && rank(node.arg(0)) > rank(node.arg(1)) {
             node.args.swap(0, 1);
         }
         node.scope = if self.graph.is_worth_sharing(&node, usage) { SHARED } else { self.home.block };
-        let facts = self.graph.facts_of(&node);
-        let folded = self.fold(&node, facts);
+        let survey = self.graph.survey(&node);
+        let folded = self.fold(&node, &survey);
         if let Some((constant, _)) = folded.filter(|_| self.steps.is_none()) {
             return constant;
         }
-        let (id, is_new) = self.graph.add(node, || facts, self.home, usage);
+        let (id, is_new) = self.graph.add(&mut node, self.home);
+        if is_new {
+            self.graph.enter(&node, &survey, self.home, usage);
+        }
         match folded {
             Some((constant, procedure)) => self.replace(id, constant, self.log.book.reason(procedure), false),
             None if is_new => self.rewrite(id, true),

@@ -6,7 +6,8 @@
 //! stands. egg's `rebuild` would merge congruent classes across homes; [`CONGRUENCE`] does its work instead.
 
 use crate::book::procedures;
-use crate::extract::{Choice, Extractor, Form, Selection};
+use crate::covers::Choice;
+use crate::extract::{Extractor, Form, Selection};
 use crate::graph::{Graph, Link};
 use crate::node::{Node, id};
 use crate::rewrite::Rewriter;
@@ -177,7 +178,7 @@ impl Start {
     pub fn new(graph: &Graph<'_>, extractor: &Extractor<'_>) -> Start {
         let mut choices = Vec::new();
         let live = ids(graph).filter(|class| extractor.is_live(*class));
-        for class in postorder(graph, live, |class| extractor.cover(class, extractor.choice(class)).1.collect()).0 {
+        for class in postorder(graph, live, |class| extractor.cover(extractor.choice(class)).1.into()).0 {
             let choice = extractor.choice(class);
             if let Choice::Link(link) = choice
                 && let Link::Tile { nodes, .. } = graph.link(link)

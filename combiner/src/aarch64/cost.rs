@@ -3,7 +3,7 @@
 use super::immediates::vector_moves;
 use super::scalar;
 use crate::cost::{ONE, Price};
-use crate::graph::Graph;
+use crate::graph::{Entry, Graph};
 use crate::node::Node;
 use crate::uses::Usage;
 use egg::Id;
@@ -38,7 +38,7 @@ pub(super) fn is_in_fpr(graph: &Graph<'_>, class: Id) -> bool {
 }
 
 #[inline]
-pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+pub(crate) fn price(graph: &Graph<'_>, entry @ Entry { node, .. }: &Entry, usage: Usage) -> Price {
     let ty = node.ty;
     match node.op {
         Op::Constant if ty.is_vector() => only_if(is_neon(ty), Price::of(ONE * vector_moves(node.bits(), ty.size()))),
@@ -48,7 +48,7 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         }
         op if op.is_selected() && !ty.is_vector() => scalar::selected(graph, node),
         op if op.is_intrinsic() || op.is_selected() || op >= Op::Adrp => target_opcode(graph, node),
-        _ if !graph.is_legal(node) => unusual(graph, node),
+        _ if !graph.is_legal(entry) => unusual(graph, node),
         _ if ty.is_vector() => vector(graph, node),
         // regbankselect puts the scalar in a general register, whatever its users want.
         Op::Bitcast if ty.size() <= 64 && graph.ty(node.arg(0)).is_vector() => SINGLE,

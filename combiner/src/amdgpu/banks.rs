@@ -7,25 +7,31 @@ use crate::node::Node;
 use gmir_ir::{Function, Inst, Op, Operand, Traits};
 use gmir_legalizer::amdgpu::space;
 
-/// Whether the scalar unit can compute the opcode.
+/// By opcode, whether the scalar unit can compute it.
+static SCALAR_FORMS: [bool; Op::COUNT] = {
+    let (mut forms, mut index) = ([false; Op::COUNT], 0);
+    while index < Op::COUNT {
+        forms[index] = match Op::from_index(index as u16) {
+            Op::FNeg | Op::FAbs | Op::FConstant | Op::UMad | Op::SMad | Op::MadU64 | Op::MadI64 => true,
+            Op::Ffbh | Op::Ffbl | Op::GpuUbfe | Op::GpuSbfe | Op::PcRelative => true,
+            Op::FShr | Op::BSwap | Op::FrameIndex | Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat => false,
+            Op::Unknown => false,
+            op => index < Op::Load.index() && !op.is(Traits::FLOAT_IN.union(Traits::FLOAT_OUT)) && !op.is_carrier(),
+        };
+        index += 1;
+    }
+    forms
+};
+
+#[inline]
 pub(super) fn has_scalar_form(op: Op) -> bool {
-    match op {
-        Op::FNeg | Op::FAbs | Op::FConstant | Op::UMad | Op::SMad | Op::MadU64 | Op::MadI64 => true,
-        Op::Ffbh | Op::Ffbl | Op::GpuUbfe | Op::GpuSbfe | Op::PcRelative => true,
-        Op::FShr | Op::BSwap | Op::FrameIndex | Op::UAddSat | Op::USubSat | Op::SAddSat | Op::SSubSat => false,
-        _ => op < Op::Load && !op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT) && !op.is_carrier() && op != Op::Unknown,
-    }
+    SCALAR_FORMS[op.index()]
 }
 
+/// Of a node whose operands are all uniform.
+#[inline]
 pub(crate) fn is_uniform(graph: &Graph<'_>, node: &Node) -> bool {
-    if node.is_leaf() {
-        return graph.leaves[node.imm(1) as usize].is_uniform;
-    }
-    has_scalar_form(node.op) && has_uniform_operands(graph, node)
-}
-
-pub(super) fn has_uniform_operands(graph: &Graph<'_>, node: &Node) -> bool {
-    graph.operands(node).iter().all(|operand| graph.class(*operand).is_uniform)
+    if node.is_leaf() { graph.leaves[node.imm(1) as usize].is_uniform } else { has_scalar_form(node.op) }
 }
 
 /// One pass in dominator order. Like regbankselect, it takes a value that comes round a loop for divergent.
@@ -40,7 +46,9 @@ pub(crate) fn uniform_vregs(function: &Function, order: &[u32]) -> Vec<bool> {
                     && inst.uses().all(|reg| uniform[reg.index()])
             }
         };
-        inst.defs().for_each(|def| uniform[def.index()] = is_uniform);
+        if is_uniform {
+            inst.defs().for_each(|def| uniform[def.index()] = true);
+        }
     }
     uniform
 }

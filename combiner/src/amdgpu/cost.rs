@@ -1,8 +1,8 @@
 //! What each node costs in AMDGPU instructions.
 
-use super::banks::{has_scalar_form, has_uniform_operands};
+use super::banks::has_scalar_form;
 use crate::cost::{ONE, Price};
-use crate::graph::Graph;
+use crate::graph::{Entry, Graph};
 use crate::node::Node;
 use crate::uses::Usage;
 use egg::Id;
@@ -45,12 +45,12 @@ fn is_inline_constant(node: &Node) -> bool {
     }
 }
 
-pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+pub(crate) fn price(graph: &Graph<'_>, entry @ Entry { node, .. }: &Entry, usage: Usage) -> Price {
     let (op, ty) = (node.op, node.ty);
     let words = ty.size().div_ceil(32) as u16;
     if node.is_constant() {
         return match () {
-            _ if !(graph.is_legal(node) || ty.is_vector() && fills_registers(ty) && !ty.has_pointers()) => {
+            _ if !(graph.is_legal(entry) || ty.is_vector() && fills_registers(ty) && !ty.has_pointers()) => {
                 Price::Illegal
             }
             _ if ty == Llt::S1 => Price::of(ONE / 2),
@@ -63,11 +63,11 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         || matches!(op, Op::FMin3 | Op::FMax3 | Op::Clamp);
     let is_indexed = matches!(op, Op::ExtractElt | Op::InsertElt)
         && graph.operands(node).last().is_some_and(|index| graph.constant(*index).is_none());
-    if is_indexed || !is_raised && !graph.is_legal(node) {
+    if is_indexed || !is_raised && !graph.is_legal(entry) {
         // Expanding a rotation would spend the budget on the shifts that it was made from.
         return if matches!(op, Op::RotL | Op::RotR | Op::FShl | Op::FShr) { Price::of(NEVER) } else { Price::Illegal };
     }
-    let has_uniform_operands = has_uniform_operands(graph, node);
+    let has_uniform_operands = entry.has_uniform_operands;
     let is_scalar = has_uniform_operands && has_scalar_form(op);
     let mut cost = instructions(graph, node, usage, is_scalar);
     // A uniform value that moves to the vector unit takes all its users along.
@@ -75,14 +75,18 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         cost += ONE;
     }
     // llc makes a constant again in each block, so each user pays a share of it, however many others there are.
-    let mut large = graph.operands(node).iter().enumerate().take(8).rev().filter_map(|(index, operand)| {
+    let mut immediates = 0;
+    for (index, operand) in graph.operands(node).iter().take(8).enumerate().rev() {
         let operand = graph.node(*operand);
-        (operand.is_constant() && !is_inline_constant(operand))
-            .then_some((index, operand.ty.size().div_ceil(32) as u16))
-    });
-    let literal = if takes_literal(graph, node, is_scalar) { large.next() } else { None };
-    cost += large.map(|(_, words)| words * SHARE).sum::<u16>();
-    Price::of(cost).folding(literal.map_or(0, |(index, _)| index), literal.is_some())
+        if !operand.is_constant() || is_inline_constant(operand) {
+            continue;
+        } else if immediates == 0 && takes_literal(graph, node, is_scalar) {
+            immediates = 1 << index;
+        } else {
+            cost += operand.ty.size().div_ceil(32) as u16 * SHARE;
+        }
+    }
+    Price::Is { cost, immediates }
 }
 
 /// Whether the instruction has room for one constant of any value.
@@ -109,6 +113,7 @@ fn clears_high_half(graph: &Graph<'_>, half: Id) -> bool {
     is_computed && graph.target.supports(GFX8) && !graph.target.supports(GFX10)
 }
 
+#[inline]
 fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -> u16 {
     let (op, ty, target) = (node.op, node.ty, graph.target);
     let words = ty.size().div_ceil(32) as u16;

@@ -1,7 +1,8 @@
 //! What becomes of each instruction of the input.
 
 use super::Outcome;
-use crate::extract::{Choice, Form};
+use crate::covers::Choice;
+use crate::extract::Form;
 use crate::graph::Link;
 use egg::Id;
 use gmir_ir::{Inst, Op, VReg};

@@ -3,7 +3,7 @@
 use super::fates::Fates;
 use super::{Explorer, Form, MAX_OTHERS, Outcome, tenths};
 use crate::cost::{ONE, Price};
-use crate::extract::Choice;
+use crate::covers::Choice;
 use crate::graph::Link;
 use crate::saturate::{edges, ids};
 use egg::Id;
@@ -108,9 +108,9 @@ impl Explorer<'_> {
     /// constants that do not fit an immediate. What it cannot select counts as one instruction, the least it could be.
     fn cost(&self, nodes: &[Id]) -> u32 {
         let Outcome { graph, extractor, .. } = self.outcome;
-        let alone = |node: Id| match extractor.cover(graph.find(node), Choice::Node(node)) {
+        let alone = |node: Id| match extractor.cover(Choice::Node(node)) {
             (_, inputs) if !graph.price(node).is_selectable() => {
-                (extractor.weight(graph.find(node)) * u32::from(ONE), inputs)
+                (extractor.covers.weight(graph.find(node)) * u32::from(ONE), inputs)
             }
             covered => covered,
         };
@@ -125,7 +125,7 @@ impl Explorer<'_> {
                 Link::Tile { nodes, .. }
                     if nodes[0].1 == node && nodes[1..].iter().all(|(_, inner)| left.contains(inner)) =>
                 {
-                    let covered = extractor.cover(graph.find(node), Choice::Link(link));
+                    let covered = extractor.cover(Choice::Link(link));
                     let gain = nodes.iter().map(|(_, node)| alone(*node).0).sum::<u32>().checked_sub(covered.0)?;
                     Some((gain, covered, &nodes[1..]))
                 }
@@ -134,7 +134,7 @@ impl Explorer<'_> {
             let (_, (cost, inputs), inner) = tiles.max_by_key(|(gain, ..)| *gain).unwrap_or((0, alone(node), &[]));
             inner.iter().for_each(|(_, inner)| _ = left.remove(inner));
             total += cost;
-            constants.extend(inputs.into_iter().filter(|input| graph.node(*input).is_constant()));
+            constants.extend(inputs.iter().copied().filter(|input| graph.node(*input).is_constant()));
         }
         total
             + constants
@@ -153,7 +153,7 @@ impl Explorer<'_> {
             Price::Is { .. } => None,
             _ if graph.operands(node).is_empty() => None,
             Price::NeedsLowering => Some(format!("llc cannot select {} until it is lowered", what())),
-            Price::Illegal if graph.is_legal(node) => {
+            Price::Illegal if graph.is_legal(graph.entry(id)) => {
                 Some(format!("llc has no instruction for {} on {target}", what()))
             }
             Price::Illegal => {
@@ -168,7 +168,7 @@ impl Explorer<'_> {
 
     /// How many times an instruction counts where `reg` is defined.
     pub(super) fn weight(&self, reg: VReg) -> u32 {
-        self.outcome.extractor.weight(self.outcome.graph.find(self.outcome.node_of(reg)))
+        self.outcome.extractor.covers.weight(self.outcome.graph.find(self.outcome.node_of(reg)))
     }
 
     fn priced(&self, reg: VReg, mir: Vec<String>, nodes: &[Id], rule: Option<String>) -> Form {

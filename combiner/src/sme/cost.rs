@@ -2,15 +2,14 @@
 
 use crate::aarch64;
 use crate::cost::{ONE, Price};
-use crate::graph::Graph;
-use crate::node::Node;
+use crate::graph::{Entry, Graph};
 use crate::uses::Usage;
 use gmir_ir::Op;
 
-pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
+pub(crate) fn price(graph: &Graph<'_>, entry @ Entry { node, .. }: &Entry, usage: Usage) -> Price {
     let operands = if node.is_constant() { &[] } else { graph.operands(node) };
     if !node.ty.is_vector() && operands.iter().all(|operand| !graph.ty(*operand).is_vector()) {
-        return aarch64::price(graph, node, usage);
+        return aarch64::price(graph, entry, usage);
     }
     let is_small = |index: usize| {
         let lane = graph.splat(operands[index]).map(|lane| gmir_ir::signed(lane, graph.ty(operands[index]).bits()));
@@ -23,7 +22,7 @@ pub(crate) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         Op::Piece if matches!(graph.ty(operands[0]).size(), 64 | 128) => {
             Price::of(if node.imm(0) == 0 { 1 } else { ONE })
         }
-        _ if !graph.is_legal(node) => Price::Illegal,
+        _ if !graph.is_legal(entry) => Price::Illegal,
         Op::Undef | Op::Freeze | Op::Bitcast => Price::FREE,
         // Lanes that only move are gathered together, so a chain of them costs less than its links.
         Op::InsertElt | Op::ExtractElt => match graph.splat(operands[operands.len() - 1]) {

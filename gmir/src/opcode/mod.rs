@@ -255,8 +255,9 @@ impl Op {
     }
 
     /// Whether this is one of the four `G_INTRINSIC` opcodes, calling an intrinsic that has no row.
-    pub fn is_carrier(self) -> bool {
-        (Op::Intrinsic..=Op::IntrinsicConvergentWithEffects).contains(&self)
+    #[inline]
+    pub const fn is_carrier(self) -> bool {
+        Op::Intrinsic.0 <= self.0 && self.0 <= Op::IntrinsicConvergentWithEffects.0
     }
 }
 
