@@ -4,7 +4,7 @@ use crate::aarch64;
 use crate::cost::Model;
 use crate::facts::{self, Facts, Known};
 use crate::graph::{Home, LeafKind};
-use crate::node::Node;
+use crate::node::{Node, id};
 use crate::regions::Span;
 use crate::rewrite::Rewriter;
 use crate::uses::{Entry, Place, Usage, Uses, access_bits};
@@ -65,9 +65,9 @@ fn last_use(entry: &Entry, block: u32) -> u32 {
 impl Builder<'_, '_> {
     #[inline]
     fn instruction(&mut self, inst: &Inst, block: u32) -> Result<(), Error> {
-        let op = inst.op();
+        let (op, (results, operands)) = (inst.op(), inst.parts());
         let is_literal = match op {
-            Op::Constant | Op::FConstant => inst.literal().is_some(),
+            Op::Constant | Op::FConstant => matches!(operands, [Operand::Literal(_), ..]),
             Op::Undef => !self.function.ty(inst.def(0)).is_scalable(),
             _ => false,
         };
@@ -77,98 +77,126 @@ impl Builder<'_, '_> {
             (value.is_literal, value.block) = (true, Some(block));
             return Ok(());
         }
+        let is_in_graph = match op {
+            Op::Copy | Op::Freeze => self.is_idle(op, results, operands),
+            _ => op.is(Traits::PURE) && self.is_value(inst, results, operands),
+        };
         let (mut has_uses, mut has_marks) = (false, false);
-        for operand in inst.operands() {
+        for operand in operands {
             has_marks |= matches!(operand, Operand::Marked { .. });
-            let (Operand::Reg(reg) | Operand::Marked { reg, is_def: false, .. }) = *operand else { continue };
-            has_uses = true;
-            let from = self.values[reg.index()].block;
-            if from != Some(block) && !inst.is_phi() && !from.is_some_and(|from| self.cfg.dominates(from, block)) {
+            let Some(reg) = operand.used() else { continue };
+            let value = &mut self.values[reg.index()];
+            (has_uses, value.is_root) = (true, value.is_root | !is_in_graph);
+            if value.block != Some(block)
+                && !inst.is_phi()
+                && !value.block.is_some_and(|from| self.cfg.dominates(from, block))
+            {
                 let name = self.function.vreg_name(reg);
                 let message = format!("{name} is used here, but is not defined on every path to here");
                 return Err(Error::new(inst.offset(), message));
             }
         }
-        if !has_marks && self.pure(inst) {
-            return Ok(());
-        }
-        if has_uses {
-            inst.uses().for_each(|reg| self.values[reg.index()].is_root = true);
-        }
-        if inst.results().is_empty() && !has_marks {
-            return Ok(());
-        }
-        // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
-        if has_uses && !op.is(Traits::LOAD) && op != Op::PtrAdd {
-            for (index, def) in inst.defs().enumerate() {
-                self.values[def.index()].facts = self.derived_facts.len() as u32;
-                self.derived_facts.push(self.skeleton_facts(inst, index, def));
+        match op {
+            Op::Copy | Op::Freeze if is_in_graph => {
+                let class = self.class(inst.reg(0));
+                self.alias(inst.def(0), class);
+            }
+            _ if is_in_graph => self.value(inst, operands),
+            _ => {
+                // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
+                let needs_facts = has_uses && !op.is(Traits::LOAD) && op != Op::PtrAdd;
+                match *results {
+                    [] | [Operand::Phys(_)] if !has_marks => {}
+                    [Operand::Reg(def)] if !has_marks && !needs_facts => self.values[def.index()].block = Some(block),
+                    _ => self.skeleton(inst, needs_facts, block),
+                }
             }
         }
-        inst.defs().for_each(|def| self.values[def.index()].block = Some(block));
         Ok(())
     }
 
-    /// Adds the instruction to the graph, if it belongs there.
+    #[inline(never)]
+    fn skeleton(&mut self, inst: &Inst, needs_facts: bool, block: u32) {
+        for (index, def) in inst.defs().enumerate().filter(|_| needs_facts) {
+            self.values[def.index()].facts = self.derived_facts.len() as u32;
+            self.derived_facts.push(self.skeleton_facts(inst, index, def));
+        }
+        inst.defs().for_each(|def| self.values[def.index()].block = Some(block));
+    }
+
+    /// Whether a pure instruction belongs in the graph.
     #[inline]
-    fn pure(&mut self, inst: &Inst) -> bool {
-        let (op, function) = (inst.op(), self.function);
-        if matches!(op, Op::Copy | Op::Freeze) {
-            return self.copy(inst);
-        }
-        if !op.is(Traits::PURE) || inst.literal().is_some() || (op == Op::PtrAdd && self.is_plain_address(inst)) {
-            return false;
-        }
-        let is_plain = |operand: &Operand| match *operand {
+    fn is_value(&self, inst: &Inst, results: &[Operand], operands: &[Operand]) -> bool {
+        let (op, function, mut has_others) = (inst.op(), self.function, false);
+        let mut is_plain = |operand: &Operand| match *operand {
             Operand::Reg(reg) => !function.ty(reg).is_scalable(),
-            Operand::Imm(value) => u32::try_from(value).is_ok(),
-            Operand::Mask(_) => true,
-            _ => false,
+            other => {
+                has_others = true;
+                matches!(other, Operand::Imm(0..=0xffff_ffff) | Operand::Mask(_))
+            }
         };
-        if op.is(Traits::CONVERGENT)
-            || op.is_selected()
-            || !(Flags::FAST_MATH | Flags::POISON | Flags::LIVENESS).contains(inst.flags())
-            || !inst.results().iter().chain(inst.operands()).all(is_plain)
-            || function.is_referred_to(inst)
-            || (inst.results().len() != 1 && op != Op::Unmerge)
-            || (op == Op::Bitcast && function.has_typed_scalars())
-        {
-            return false;
-        }
-        let (def, ty) = (inst.def(0), function.ty(inst.def(0)));
-        let mut operands: SmallVec<[Id; 4]> = SmallVec::new();
-        inst.uses().for_each(|reg| operands.push(self.class(reg)));
-        let graph = &mut self.rewriter.graph;
-        let node = match (op, inst.operands()) {
-            (Op::Unmerge, _) => {
-                for (index, def) in (0..).zip(inst.defs()) {
-                    let piece = Node::new(Op::Piece, ty, &operands, &[index]);
-                    match self.rewriter.shortcut(&piece) {
-                        Some(value) => self.alias(def, value),
-                        None => self.add(def, piece, false),
-                    }
+        !op.is(Traits::CONVERGENT | Traits::SELECTED)
+            && (Flags::FAST_MATH | Flags::POISON | Flags::LIVENESS).contains(inst.flags())
+            && (results.len() == 1 || op == Op::Unmerge)
+            && results.iter().all(&mut is_plain)
+            && operands.iter().all(&mut is_plain)
+            && !function.is_referred_to(inst)
+            && match op {
+                Op::PtrAdd => !self.is_plain_address(inst),
+                Op::Bitcast => !function.has_typed_scalars(),
+                Op::ICmp | Op::FCmp => true,
+                _ => {
+                    !has_others
+                        || operands.len() <= 4 && op.signature().operands.iter().all(|slot| slot.kind != Kind::Any)
                 }
-                return true;
             }
-            (_, [_, _, Operand::Mask(mask)]) => graph.shuffle(ty, [operands[0], operands[1]], function.mask(*mask)),
-            (_, all) if all.len() == operands.len() => graph.variadic(op, ty, &operands),
-            (Op::ICmp | Op::FCmp, [Operand::Imm(predicate), ..]) => Node::new(op, ty, &operands, &[*predicate as u32]),
-            (_, all) if all.len() <= 4 && !op.signature().operands.iter().any(|slot| slot.kind == Kind::Any) => {
-                let immediates = all
-                    .iter()
-                    .filter_map(|operand| if let Operand::Imm(value) = operand { Some(*value as u32) } else { None });
-                Node::new(op, ty, &operands, &immediates.collect::<SmallVec<[u32; 2]>>())
+    }
+
+    /// Adds an instruction to the graph.
+    #[inline]
+    fn value(&mut self, inst: &Inst, operands: &[Operand]) {
+        let (op, def) = (inst.op(), inst.def(0));
+        let mut node = Node::new(op, self.function.ty(def), &[], &[]);
+        if operands.len() > 4 {
+            let classes: SmallVec<[Id; 16]> = inst.uses().map(|reg| self.class(reg)).collect();
+            node = self.rewriter.graph.variadic(op, node.ty, &classes);
+        } else {
+            operands.iter().filter_map(|operand| operand.used()).for_each(|reg| node.push(self.class(reg)));
+        }
+        let mut next = node.children().len();
+        for operand in operands.iter().take(if next < operands.len() { 4 } else { 0 }) {
+            let immediate = match *operand {
+                Operand::Imm(value) => value as u32,
+                Operand::Mask(mask) => self.rewriter.graph.mask_number(self.function.mask(mask)),
+                _ => continue,
+            };
+            (node.args[next], next) = (id(immediate), next + 1);
+        }
+        if op == Op::Unmerge {
+            return self.pieces(inst, node.arg(0));
+        }
+        node.set_flags(inst.flags());
+        let is_literal = op == Op::BuildVector && inst.uses().all(|lane| self.is_spelled(lane));
+        self.add(def, &mut node, is_literal);
+    }
+
+    fn pieces(&mut self, unmerge: &Inst, whole: Id) {
+        for (index, def) in (0..).zip(unmerge.defs()) {
+            let mut piece = Node::new(Op::Piece, self.function.ty(def), &[whole], &[index]);
+            match self.rewriter.shortcut(&piece) {
+                Some(value) => self.alias(def, value),
+                None => self.add(def, &mut piece, false),
             }
-            _ => return false,
-        };
-        let is_spelled = |(reg, class): (VReg, &Id)| {
-            // LLVM 19 crashes on some vectors of float constants, and takes the same bits as integers.
-            let is_safe = function.dialect != Dialect::Llvm19 || graph.node(*class).op == Op::Constant;
-            self.values[reg.index()].is_literal && graph.node(*class).is_constant() && is_safe
-        };
-        let is_literal = op == Op::BuildVector && inst.uses().zip(&operands).all(is_spelled);
-        self.add(def, node.with_flags(inst.flags()), is_literal);
-        true
+        }
+    }
+
+    /// Whether a lane is a constant that may stay as it is written.
+    fn is_spelled(&mut self, lane: VReg) -> bool {
+        let class = self.class(lane);
+        let node = self.rewriter.graph.node(class);
+        // LLVM 19 crashes on some vectors of float constants, and takes the same bits as integers.
+        let is_safe = self.function.dialect != Dialect::Llvm19 || node.op == Op::Constant;
+        self.values[lane.index()].is_literal && node.is_constant() && is_safe
     }
 
     /// A base and an offset that llc folds into every user. There is nothing to gain, and one instruction in ten is such.
@@ -187,12 +215,11 @@ impl Builder<'_, '_> {
     }
 
     #[inline]
-    fn add(&mut self, def: VReg, node: Node, is_literal: bool) {
-        let entry = &self.uses[def];
+    fn add(&mut self, def: VReg, node: &mut Node, is_literal: bool) {
         self.rewriter.destination = node.ty.is_vector().then(|| self.destination(def)).flatten();
-        let id = self.rewriter.insert_node(node, entry.usage);
-        let found = self.rewriter.graph.node(self.rewriter.graph.resolve(id));
-        self.define(def, id, is_literal && found.is_constant());
+        let id = self.rewriter.insert_node(node, self.uses[def].usage);
+        let graph = &self.rewriter.graph;
+        self.define(def, id, is_literal && graph.node(graph.resolve(id)).is_constant());
     }
 
     /// The number of the physical register that a value goes to, if casts alone lie on the way.
@@ -217,32 +244,22 @@ impl Builder<'_, '_> {
         let class = graph.entry_mut(class);
         class.last_use = class.last_use.max(last_use(entry, class.home.block));
         let is_pinned = self.function.vregs[def.index()].pinned;
-        let (value, block) = (&mut self.values[def.index()], Some(self.rewriter.home.block));
-        *value =
-            Value { node: Some(node), is_pure: true, is_literal, block, is_root: value.is_root || is_pinned, ..*value };
+        let value = &mut self.values[def.index()];
+        (value.node, value.block) = (Some(node), Some(self.rewriter.home.block));
+        (value.is_pure, value.is_literal, value.is_root) = (true, is_literal, value.is_root | is_pinned);
         self.in_graph.push(def);
     }
 
     /// A copy between plain vregs of one type, or a freeze of what is already defined, is just its operand.
-    fn copy(&mut self, inst: &Inst) -> bool {
-        let ([Operand::Reg(to)], [Operand::Reg(from)]) = (inst.results(), inst.operands()) else { return false };
+    fn is_idle(&self, op: Op, results: &[Operand], operands: &[Operand]) -> bool {
+        let ([Operand::Reg(to)], [Operand::Reg(from)]) = (results, operands) else { return false };
         let [new, old] = [to, from].map(|reg| &self.function.vregs[reg.index()]);
-        if new.ty != old.ty
-            || new.spelling != old.spelling
-            || new.ty.is_none()
-            || new.ty.is_scalable()
-            || !new.class.is_empty()
-            || !old.class.is_empty()
-        {
-            return false;
-        }
-        let class = self.class(*from);
-        let graph = &self.rewriter.graph;
-        if inst.op() == Op::Freeze && (!graph.facts(class).no_poison || graph.is_undef(class)) {
-            return false;
-        }
-        self.alias(*to, class);
-        true
+        (new.ty, new.spelling) == (old.ty, old.spelling)
+            && !new.ty.is_none()
+            && !new.ty.is_scalable()
+            && new.class.is_empty()
+            && old.class.is_empty()
+            && (op == Op::Copy || self.facts(*from).no_poison)
     }
 
     /// Lets a vreg stand for a value that is there already.

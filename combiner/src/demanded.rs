@@ -9,7 +9,7 @@ use crate::facts::low;
 use crate::graph::Graph;
 use crate::node::Node;
 use crate::rewrite::Rewriter;
-use egg::{Id, Language};
+use egg::Id;
 use gmir_ir::{Llt, Op, Traits};
 use smallvec::SmallVec;
 

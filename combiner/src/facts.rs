@@ -146,7 +146,7 @@ impl Known {
 
 /// The facts of an instruction's result. `operands` are its values followed by its immediates; a shuffle's mask and a
 /// source that it never reads are left out.
-#[inline(never)]
+#[inline(always)]
 pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
     let (mut is_wide, mut no_poison) = (false, true);
     for operand in operands {
@@ -165,7 +165,7 @@ pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
     facts.settled(ty.bits())
 }
 
-#[inline]
+#[inline(always)]
 fn makes_poison(op: Op, ty: Llt, operands: &[Known]) -> bool {
     let reaches = |index: usize, limit: u32| operands[index].greatest() >= limit.into();
     match op {
@@ -235,7 +235,7 @@ fn sum(x: Facts, y: Facts, carry: u64) -> Facts {
     bits(!most & known, least & known, u32::from(x.sign_bits.min(y.sign_bits)) - 1)
 }
 
-#[inline]
+#[inline(always)]
 fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
     let (width, Some(&first)) = (ty.bits(), operands.first()) else { return Facts::NONE };
     let (second, from) = (*operands.get(1).unwrap_or(&first), first.ty.bits());

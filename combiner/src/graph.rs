@@ -6,11 +6,11 @@
 use crate::compiled::table::{OpBits, splat_bit, type_slot};
 use crate::cost::{Model, Price, Verdicts};
 use crate::facts::Facts;
-use crate::node::{Node, id, word};
+use crate::node::{Node, Packed, id, word};
 use crate::survey::Survey;
 use crate::uses::{Place, Usage};
 use crate::{Tables, amdgpu};
-use egg::{EGraph, Id, Language};
+use egg::{EGraph, Id};
 use gmir_ir::{Cfg, Llt, Op};
 use gmir_legalizer::Target;
 use hashbrown::HashMap;
@@ -126,7 +126,7 @@ pub struct Graph<'t> {
     cfg: &'t Cfg,
     op_bits: &'t OpBits,
     pub(crate) verdicts: &'t Verdicts,
-    egraph: EGraph<Node, ()>,
+    egraph: EGraph<Packed, ()>,
     pub(crate) entries: Vec<Entry>,
     links: Vec<Stored>,
     tiled: Vec<(Id, Id)>,
@@ -170,11 +170,12 @@ impl<'t> Graph<'t> {
         self.egraph.find(id)
     }
 
-    /// The node on the leaders of its operands' classes, unless it has more than four.
-    #[inline]
-    pub(crate) fn canonical(&self, mut node: Node) -> Node {
-        node.children_mut().iter_mut().for_each(|child| *child = self.find(*child));
-        node
+    /// A node's arguments, with the leader of each operand's class.
+    #[inline(always)]
+    pub(crate) fn leaders(&self, node: &Node) -> [Id; 4] {
+        let leader =
+            |index: usize| if index < node.children().len() { self.find(node.arg(index)) } else { node.arg(index) };
+        [leader(0), leader(1), leader(2), leader(3)]
     }
 
     /// False if neither the class nor one behind its edges has a node with this opcode.
@@ -322,18 +323,22 @@ impl<'t> Graph<'t> {
     }
 
     pub fn shuffle(&mut self, ty: Llt, sources: [Id; 2], mask: &[i32]) -> Node {
-        let number = *self.mask_numbers.entry_ref(mask).or_insert_with(|| {
+        Node::new(Op::Shuffle, ty, &sources, &[self.mask_number(mask)])
+    }
+
+    /// The immediate that stands for a shuffle mask.
+    pub fn mask_number(&mut self, mask: &[i32]) -> u32 {
+        *self.mask_numbers.entry_ref(mask).or_insert_with(|| {
             self.masks.push(mask.into());
             self.masks.len() as u32 - 1
-        });
-        Node::new(Op::Shuffle, ty, &sources, &[number])
+        })
     }
 
     /// Adds a node that is wanted at `home`, and says whether it is new. Its operands must be leaders.
     #[inline]
     pub(crate) fn add(&mut self, node: &mut Node, home: Home) -> (Id, bool) {
         loop {
-            let id = self.egraph.add_uncanonical(*node);
+            let id = self.egraph.add_uncanonical(node.packed());
             if usize::from(id) == self.entries.len() {
                 return (id, true);
             }

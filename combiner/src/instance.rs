@@ -125,18 +125,19 @@ impl<'r, 'a> Instance<'r, 'a> {
     /// The class of an instruction whose types have been checked.
     #[inline(always)]
     pub fn instruction(&mut self, op: Op, flags: Flags, ty: Llt, operands: &[Id], immediates: &[u32]) -> Option<Id> {
-        let node = match (op, immediates) {
+        let mut node = match (op, immediates) {
             // Equality does not depend on the sign, and MIR has one spelling of it.
             (Op::ICmp, [predicate @ (9 | 14)]) => Node::new(op, ty, operands, &[predicate & !predicate::SIGNED]),
             _ if operands.len() + immediates.len() <= 4 => Node::new(op, ty, operands, immediates),
             (_, []) => self.rewriter.graph.variadic(op, ty, operands),
             _ => return None,
         };
-        Some(self.insert(&node.with_flags(flags)))
+        node.set_flags(flags);
+        Some(self.insert(&mut node))
     }
 
     #[inline(never)]
-    fn insert(&mut self, node: &Node) -> Id {
+    fn insert(&mut self, node: &mut Node) -> Id {
         self.remaining -= 1;
         let usage = match node.op {
             _ if self.remaining == 0 => self.usage,
@@ -151,7 +152,7 @@ impl<'r, 'a> Instance<'r, 'a> {
             return value;
         }
         rewriter.is_optional = self.remaining == 0 && rewriter.graph.price(self.root).is_selectable();
-        let added = rewriter.insert_node(*node, usage);
+        let added = rewriter.insert_node(node, usage);
         rewriter.is_optional = false;
         self.is_exact &= rewriter.graph.node(added).op == node.op && rewriter.graph.entry(added).forward == added;
         if rewriter.steps.is_some() {

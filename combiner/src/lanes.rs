@@ -204,17 +204,15 @@ impl Rewriter<'_> {
 /// Looks through lane traffic to a value that is already there. True if that took the node's place.
 #[inline]
 pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> bool {
-    let node = *rewriter.graph.node(id);
+    let node = rewriter.graph.node(id);
     match node.op {
         // A vector that is being filled is read as it stands, so that what went into it need not stay live.
-        Op::ExtractElt if rewriter.is_planning || is_read_while_filled(&rewriter.graph, id, &node) => {}
-        Op::ExtractElt | Op::Piece => part(rewriter, id, &node, is_new),
+        Op::ExtractElt if rewriter.is_planning || is_read_while_filled(&rewriter.graph, id, node) => {}
+        Op::ExtractElt | Op::Piece => part(rewriter, id, is_new),
         Op::Trunc if !node.ty.is_vector() && matches!(rewriter.graph.node(node.arg(0)).op, Op::Merge | Op::Bitcast) => {
-            part(rewriter, id, &node, is_new)
+            part(rewriter, id, is_new)
         }
-        Op::BuildVector | Op::BuildVectorTrunc | Op::Concat | Op::Merge | Op::Shuffle => {
-            whole(rewriter, id, &node, is_new)
-        }
+        Op::BuildVector | Op::BuildVectorTrunc | Op::Concat | Op::Merge | Op::Shuffle => whole(rewriter, id, is_new),
         _ => {}
     }
     rewriter.graph.entry(id).forward != id
@@ -245,7 +243,9 @@ fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: crate::Proc
     if replaces { rewriter.replace(id, value, reason, false) } else { rewriter.join(id, value, reason, false) }
 }
 
-fn part(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
+#[inline(never)]
+fn part(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) {
+    let node = &{ *rewriter.graph.node(id) };
     let (graph, ty, size) = (&rewriter.graph, node.ty, node.ty.size());
     // The furthest value of which this is a whole lane or piece, short of one that is just these bits.
     let mut furthest = None;
@@ -291,7 +291,9 @@ fn part(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
     settle(rewriter, id, value, PART, is_new && is_free(&rewriter.graph, value));
 }
 
-fn whole(rewriter: &mut Rewriter<'_>, id: Id, node: &Node, is_new: bool) {
+#[inline(never)]
+fn whole(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) {
+    let node = &{ *rewriter.graph.node(id) };
     let (graph, size) = (&rewriter.graph, node.ty.size());
     let step = if matches!(node.op, Op::Concat | Op::Merge) { graph.ty(node.arg(0)).size() } else { node.ty.bits() };
     let (mut origin, mut fills_undefined) = (None, false);

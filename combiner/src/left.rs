@@ -62,13 +62,13 @@ pub(crate) struct Candidate {
 impl Candidate {
     #[inline]
     pub fn new(graph: &Graph<'_>, node: Id) -> Candidate {
-        Candidate { node, args: graph.canonical(*graph.node(node)).args }
+        Candidate { node, args: graph.leaders(graph.node(node)) }
     }
 
     #[inline]
-    pub fn commuted(mut self) -> Candidate {
-        self.args.swap(0, 1);
-        self
+    pub fn commuted(&self) -> Candidate {
+        let [first, second, third, fourth] = self.args;
+        Candidate { node: self.node, args: [second, first, third, fourth] }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::graph::{Entry, Graph};
 use crate::left::{Candidate, Matches, Run};
 use crate::node::word;
 use crate::{Book, Effort};
-use egg::{Id, Language};
+use egg::Id;
 use gmir_ir::semantics::Concrete;
 use gmir_ir::{Op, Traits, set_bits};
 use gmir_legalizer::Target;
@@ -94,7 +94,8 @@ impl Enabled {
         if tables.is_empty() || count == 0 {
             return;
         }
-        let straight @ Candidate { args, .. } = Candidate::new(graph, root);
+        let args = if is_new { node.args } else { graph.leaders(node) };
+        let straight = Candidate { node: root, args };
         let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
         let commutes = node.op.is(Traits::COMM) && args[0] != args[1];
         let predicate = if matches!(node.op, Op::ICmp | Op::FCmp) { word(args[2]) as usize % 16 } else { 0 };

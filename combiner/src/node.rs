@@ -1,4 +1,4 @@
-//! The egg language: one small node for any pure instruction.
+//! One small node for any pure instruction, and the form in which egg keeps it.
 
 use egg::{Id, Language};
 use gmir_ir::{Flags, Llt, Op};
@@ -12,7 +12,10 @@ const LIST: u8 = u8::MAX;
 /// `args` holds the value operands in MIR's order, and after them the immediates, predicates and masks in theirs. A
 /// constant holds its bits there instead, all lanes packed. A leaf, which stands for a vreg that the skeleton defines,
 /// is a `COPY` that holds the vreg.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+///
+/// It fills two aligned halves, since the processor stalls on the overlapping moves that copy any shorter size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(16))]
 pub struct Node {
     pub op: Op,
     flags: u8,
@@ -36,11 +39,16 @@ impl Node {
     /// At most four operands and immediates together.
     #[inline]
     pub fn new(op: Op, ty: Llt, operands: &[Id], immediates: &[u32]) -> Node {
-        let mut args = [id(0); 4];
-        for (arg, value) in args.iter_mut().zip(operands.iter().copied().chain(immediates.iter().copied().map(id))) {
-            *arg = value;
-        }
+        let immediate = |index: usize| id(immediates.get(index - operands.len()).copied().unwrap_or(0));
+        let args = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_else(|| immediate(index)));
         Node { op, flags: 0, arity: operands.len() as u8, ty, scope: 0, args }
+    }
+
+    /// Adds a value operand to a node that has fewer than four, and no immediate yet.
+    #[inline]
+    pub(crate) fn push(&mut self, operand: Id) {
+        self.args[usize::from(self.arity) % 4] = operand;
+        self.arity += 1;
     }
 
     pub(crate) fn list(op: Op, ty: Llt, start: u32, length: u32) -> Node {
@@ -54,8 +62,8 @@ impl Node {
 
     /// Keeps the fast-math flags only: no rule may trust the others.
     #[inline]
-    pub fn with_flags(self, flags: Flags) -> Node {
-        Node { flags: flags.bits() as u8, ..self }
+    pub fn set_flags(&mut self, flags: Flags) {
+        self.flags = flags.bits() as u8;
     }
 
     #[inline]
@@ -101,37 +109,60 @@ impl Node {
     pub(crate) fn list_range(&self) -> Option<std::ops::Range<usize>> {
         (self.arity == LIST).then(|| usize::from(self.args[0])..usize::from(self.args[0]) + usize::from(self.args[1]))
     }
-}
 
-impl Hash for Node {
+    /// The value operands, unless they are more than four.
     #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-        state.write_u64(pair(self.ty.raw(), self.scope << 10 ^ self.op.index() as u32));
-        state.write_u64(pair(word(self.args[0]), word(self.args[1])));
-        state.write_u64(pair(word(self.args[2]), word(self.args[3])));
-    }
-}
-
-impl Language for Node {
-    type Discriminant = Op;
-
-    fn discriminant(&self) -> Op {
-        self.op
-    }
-
-    fn matches(&self, other: &Node) -> bool {
-        let children = self.children().len();
-        Node { args: other.args, ..*self } == *other && self.args[children..] == other.args[children..]
-    }
-
-    #[inline]
-    fn children(&self) -> &[Id] {
+    pub fn children(&self) -> &[Id] {
         self.args.get(..self.arity as usize).unwrap_or(&[])
     }
 
     #[inline]
-    fn children_mut(&mut self) -> &mut [Id] {
+    pub fn children_mut(&mut self) -> &mut [Id] {
         self.args.get_mut(..self.arity as usize).unwrap_or(&mut [])
+    }
+
+    #[inline]
+    pub(crate) fn packed(&self) -> Packed {
+        let pair = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        let head = self.op.index() as u32 | u32::from(self.flags) << 16 | u32::from(self.arity) << 24;
+        let args = self.args.map(word);
+        Packed([pair(head, self.ty.raw()), self.scope.into(), pair(args[0], args[1]), pair(args[2], args[3])])
+    }
+}
+
+/// The egg language: a node whose operands are the leaders of their classes, in four words.
+///
+/// It shows egg no children. egg would keep a list of parents for each, which takes a tenth of all rewriting and
+/// serves only `rebuild`, and that must not run: it would merge classes across homes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Packed([u64; 4]);
+
+impl Hash for Packed {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let [head, scope, first, second] = self.0;
+        [head ^ scope << 10, first, second].into_iter().for_each(|word| state.write_u64(word));
+    }
+}
+
+impl Language for Packed {
+    type Discriminant = Op;
+
+    fn discriminant(&self) -> Op {
+        Op::from_index(self.0[0] as u16)
+    }
+
+    fn matches(&self, other: &Packed) -> bool {
+        self == other
+    }
+
+    #[inline]
+    fn children(&self) -> &[Id] {
+        &[]
+    }
+
+    #[inline]
+    fn children_mut(&mut self) -> &mut [Id] {
+        &mut []
     }
 }

@@ -4,7 +4,7 @@ use crate::book::Procedure;
 use crate::compiled::Action;
 use crate::cost::Model;
 use crate::facts::Facts;
-use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
+use crate::graph::{Entry, Graph, Home, Link, Reason, SHARED, Step};
 use crate::instance::Instance;
 use crate::left::Matches;
 use crate::matcher::{Matcher, Visit};
@@ -115,13 +115,14 @@ impl<'a> Rewriter<'a> {
     #[inline]
     pub fn constant(&mut self, ty: Llt, bits: u128, is_float: bool) -> Id {
         let is_float = is_float && ty.is_scalar() && matches!(ty.bits(), 16 | 32 | 64 | 128);
-        let node = Node::constant(if is_float { Op::FConstant } else { Op::Constant }, ty, bits);
+        let op = if is_float { Op::FConstant } else { Op::Constant };
         let lane = |index: u32| Facts::exactly(bits >> (index * ty.bits()) & ty.mask(), ty.bits());
         let facts = || (1..ty.lanes()).fold(lane(0), |facts, index| facts.either(lane(index)));
         let recent =
             &mut self.recent_constants[((bits as u32 ^ ty.raw() << 4).wrapping_mul(0x9e37_79b1) >> 26) as usize];
-        if self.graph.size() <= usize::from(*recent) || *self.graph.node(*recent) != node {
-            *recent = self.graph.add_leaf(node, facts, 0, Usage::VALUE);
+        let is_it = |Entry { node, .. }: &Entry| (node.op, node.ty, node.bits()) == (op, ty, bits);
+        if !self.graph.entries.get(usize::from(*recent)).is_some_and(is_it) {
+            *recent = self.graph.add_leaf(Node::constant(op, ty, bits), facts, 0, Usage::VALUE);
         }
         *recent
     }
@@ -153,9 +154,9 @@ impl<'a> Rewriter<'a> {
 
     /// The class of a node, which is folded and rewritten if it is new.
     #[inline]
-    pub fn insert(&mut self, node: Node, usage: Usage) -> Id {
+    pub fn insert(&mut self, mut node: Node, usage: Usage) -> Id {
         self.shortcut(&node).unwrap_or_else(|| {
-            let node = self.insert_node(node, usage);
+            let node = self.insert_node(&mut node, usage);
             self.graph.resolve(node)
         })
     }
@@ -171,25 +172,25 @@ impl<'a> Rewriter<'a> {
     }
 
     /// As [`Rewriter::insert`], but gives the node's own number; for a node that folds, that of the constant.
-    pub(crate) fn insert_node(&mut self, mut node: Node, usage: Usage) -> Id {
+    pub(crate) fn insert_node(&mut self, node: &mut Node, usage: Usage) -> Id {
         if node.op == Op::Undef {
             return self.undef(node.ty);
         }
-        node = self.graph.canonical(node);
+        node.children_mut().iter_mut().for_each(|operand| *operand = self.graph.find(*operand));
         // Constants go to the right, where llc looks for them.
         let rank = |operand: Id| (self.graph.node(operand).is_constant(), operand);
         if node.op.is(Traits::COMM) && rank(node.arg(0)) > rank(node.arg(1)) {
-            node.args.swap(0, 1);
+            (node.args[0], node.args[1]) = (node.arg(1), node.arg(0));
         }
-        node.scope = if self.graph.is_worth_sharing(&node, usage) { SHARED } else { self.home.block };
-        let survey = self.graph.survey(&node);
-        let folded = self.fold(&node, &survey);
+        node.scope = if self.graph.is_worth_sharing(node, usage) { SHARED } else { self.home.block };
+        let survey = self.graph.survey(node);
+        let folded = self.fold(node, &survey);
         if let Some((constant, _)) = folded.filter(|_| self.steps.is_none()) {
             return constant;
         }
-        let (id, is_new) = self.graph.add(&mut node, self.home);
+        let (id, is_new) = self.graph.add(node, self.home);
         if is_new {
-            self.graph.enter(&node, &survey, self.home, usage);
+            self.graph.enter(node, &survey, self.home, usage);
         }
         match folded {
             Some((constant, procedure)) => self.replace(id, constant, self.log.book.reason(procedure), false),

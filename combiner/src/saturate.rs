@@ -11,7 +11,7 @@ use crate::extract::{Extractor, Form, Selection};
 use crate::graph::{Graph, Link};
 use crate::node::{Node, id};
 use crate::rewrite::Rewriter;
-use egg::{Id, Language};
+use egg::Id;
 use gmir_ir::Cfg;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
@@ -157,11 +157,11 @@ fn repeat_on_better_operands(rewriter: &mut Rewriter<'_>, original: Id) -> bool 
     if operands == old || !rewriter.log.allows(CONGRUENCE) {
         return false;
     } else if node.list_range().is_some() {
-        node = rewriter.graph.variadic(node.op, node.ty, &operands).with_flags(node.flags());
+        node.args = rewriter.graph.variadic(node.op, node.ty, &operands).args;
     } else {
         node.children_mut().copy_from_slice(&operands);
     }
-    let copy = rewriter.insert_node(node, rewriter.graph.class(original).usage);
+    let copy = rewriter.insert_node(&mut node, rewriter.graph.class(original).usage);
     let is_exact = is_exact && rewriter.graph.entry(copy).forward == copy;
     let count = rewriter.step_count();
     rewriter.join(original, rewriter.graph.resolve(copy), rewriter.log.book.reason(CONGRUENCE), is_exact);

@@ -5,7 +5,6 @@ use crate::facts::{self, Facts, Known};
 use crate::graph::Graph;
 use crate::node::Node;
 use gmir_ir::Op;
-use smallvec::SmallVec;
 
 /// How many types make a key: the result's, and those of the first operands.
 const KEY_TYPES: usize = 4;
@@ -62,19 +61,17 @@ impl Graph<'_> {
         } else {
             0
         };
-        survey.facts = match node.op {
-            Op::Shuffle => self.shuffle_facts(node, known),
-            _ => facts::transfer(node.op, node.flags(), node.ty, known),
-        };
+        let (known, has_undefined_lanes) =
+            if node.op == Op::Shuffle { self.read_sources(node, known) } else { (&*known, false) };
+        survey.facts = facts::transfer(node.op, node.flags(), node.ty, known);
+        survey.facts.no_poison &= !has_undefined_lanes;
         survey
     }
 
-    fn shuffle_facts(&self, node: &Node, sources: &[Known]) -> Facts {
+    /// Those of its two sources that a shuffle reads, and whether its mask leaves a lane undefined.
+    fn read_sources<'k>(&self, node: &Node, sources: &'k [Known]) -> (&'k [Known], bool) {
         let (mask, lanes) = (self.mask(node), sources[0].ty.lanes() as i32);
-        let is_read = |(_, start): &(&Known, i32)| mask.iter().any(|lane| (*start..start + lanes).contains(lane));
-        let read: SmallVec<[Known; 2]> =
-            sources.iter().zip([0, lanes]).filter(is_read).map(|(source, _)| *source).collect();
-        let facts = facts::transfer(node.op, node.flags(), node.ty, &read);
-        Facts { no_poison: facts.no_poison && mask.iter().all(|lane| *lane >= 0), ..facts }
+        let reads = |start: i32| usize::from(mask.iter().any(|lane| (start..start + lanes).contains(lane)));
+        (&sources[1 - reads(0)..1 + reads(lanes)], mask.iter().any(|lane| *lane < 0))
     }
 }

@@ -188,11 +188,14 @@ impl Uses {
         let (op, entries) = (inst.op(), &mut self.entries[..]);
         let next = std::mem::replace(&mut self.first_links[op.index()], self.links.len() as u32);
         self.links.push((place, next));
-        for def in inst.results().iter().filter_map(|result| result.reg()) {
-            (entries[def.index()].def, entries[def.index()].op) = (place, op);
+        let (results, operands) = inst.parts();
+        for result in results {
+            if let Some(def) = result.reg() {
+                (entries[def.index()].def, entries[def.index()].op) = (place, op);
+            }
         }
         let ([mut role, mut next_role, last_role], is_integer) = ROLES[op.index()];
-        for operand in inst.operands() {
+        for operand in operands {
             if let Some(reg) = operand.reg() {
                 let entry = &mut entries[reg.index()];
                 if matches!(operand, Operand::Marked { is_def: true, .. }) {

@@ -53,8 +53,9 @@ impl Function {
                     continue;
                 }
                 loop {
+                    let uses = inst.uses();
                     visit(inst, place);
-                    for reg in inst.uses() {
+                    for reg in uses {
                         if let State::Passed(number) = std::mem::replace(&mut states[reg.index()], State::Live) {
                             revived.extend(passed[number as usize].take());
                         }

@@ -35,6 +35,15 @@ impl Operand {
             _ => None,
         }
     }
+
+    /// The vreg that it reads, if it stands after the opcode.
+    #[inline]
+    pub fn used(self) -> Option<VReg> {
+        match self {
+            Operand::Reg(reg) | Operand::Marked { reg, is_def: false, .. } => Some(reg),
+            _ => None,
+        }
+    }
 }
 
 impl From<VReg> for Operand {
@@ -145,6 +154,12 @@ impl Inst {
         self.offset as usize
     }
 
+    /// [`Inst::results`] and [`Inst::operands`], in less time than the two take.
+    #[inline(always)]
+    pub fn parts(&self) -> (&[Operand], &[Operand]) {
+        self.operands.split_at(self.def_count.into())
+    }
+
     /// What stands before the `=`.
     #[inline]
     pub fn results(&self) -> &[Operand] {
@@ -160,13 +175,14 @@ impl Inst {
     /// Result `index`, which the signature says is a vreg.
     #[inline]
     pub fn def(&self, index: usize) -> VReg {
-        self.results()[index].reg().expect("the result is a vreg")
+        debug_assert!(index < self.def_count.into());
+        self.operands[index].reg().expect("the result is a vreg")
     }
 
     /// Operand `index`, which the signature says is a vreg.
     #[inline]
     pub fn reg(&self, index: usize) -> VReg {
-        self.operands()[index].reg().expect("the operand is a vreg")
+        self.operands[usize::from(self.def_count) + index].reg().expect("the operand is a vreg")
     }
 
     /// Operand `index`, which the signature says is an immediate or a predicate.
@@ -198,12 +214,10 @@ impl Inst {
     /// Every vreg that it reads.
     #[inline]
     pub fn uses(&self) -> impl Iterator<Item = VReg> + Clone + '_ {
-        self.operands().iter().filter_map(|operand| match *operand {
-            Operand::Reg(reg) | Operand::Marked { reg, is_def: false, .. } => Some(reg),
-            _ => None,
-        })
+        self.operands().iter().filter_map(|operand| operand.used())
     }
 
+    #[inline]
     pub fn is_phi(&self) -> bool {
         matches!(self.op, Op::Phi | Op::MachinePhi)
     }

@@ -133,6 +133,23 @@ impl Lanes {
         Some(self.0.get(width.trailing_zeros() as usize)?[at as usize % 16]).filter(|start| *start != BROKEN)
     }
 
+    /// The widest whole lanes that hold the `wanted` bytes, as the set of their first bytes for each width. A narrower
+    /// lane will do if the rest is unspecified; it may be all that a scalar has.
+    #[inline]
+    pub fn covering(&self, wanted: u16) -> [u16; 4] {
+        const FIRSTS: [u16; 4] = [0xffff, 0x5555, 0x1111, 0x0101];
+        let (mut touched, mut starts, mut covered) = ([wanted; 4], [0; 4], 0);
+        (1..4).for_each(|log| touched[log] = (touched[log - 1] | touched[log - 1] >> (1 << (log - 1))) & FIRSTS[log]);
+        for log in (1..4).rev() {
+            let open = bytes_with(&self.0[log - 1], ANY);
+            starts[log] =
+                touched[log] & !(covered | bytes_with(&self.0[log], BROKEN) | open | open >> (1 << (log - 1)));
+            covered |= starts[log] * ((1 << (1 << log)) - 1);
+        }
+        starts[0] = wanted & !covered;
+        starts
+    }
+
     /// The widest lanes, in bytes, that the map moves whole.
     #[inline]
     pub fn granule(&self) -> u8 {

@@ -227,24 +227,13 @@ impl Problem {
         }
     }
 
-    /// The inserts that put right the `wrong` bytes among `width` bytes from `at`, widest first, and their cost.
-    fn patch(&self, goal: &Goal<'_>, wrong: u16, at: u8, width: u8, patches: &mut Patches) -> u32 {
-        let (Goal { map, lanes, .. }, range, half) = (goal, at as usize..(at + width) as usize, width / 2);
-        if u32::from(wrong >> at) & ((1 << width) - 1) == 0 {
-            return 0;
-        }
-        // A narrower lane will do if the rest is unspecified; it may be all that a scalar has.
-        let is_open = |start: u8| half > 0 && lanes.start(start, half) == Some(ANY);
-        let Some(from) = lanes.start(at, width).filter(|_| !is_open(at) && !is_open(at + half)) else {
-            return self.patch(goal, wrong, at, half, patches) + self.patch(goal, wrong, at + half, half, patches);
-        };
-        patches.push(Patch { width, at, from });
+    /// The cost of inserting a lane.
+    #[inline]
+    fn patch_cost(&self, map: &Map, Patch { width, at, from }: Patch) -> u32 {
         STEP + match source_of(from) {
             CONSTANTS => {
-                let value = map[range]
-                    .iter()
-                    .rev()
-                    .fold(0, |high, code| high << 8 | u128::from(self.constant_byte(*code).unwrap_or(0)));
+                let bytes = map[at as usize..(at + width) as usize].iter().rev();
+                let value = bytes.fold(0, |high, code| high << 8 | u128::from(self.constant_byte(*code).unwrap_or(0)));
                 self.constant_cost(integer_moves(value, 8 * u32::from(width)))
             }
             input if from != ZERO && from % 16 != 0 && self.inputs[input as usize].in_gpr => STEP,
@@ -261,13 +250,18 @@ impl Problem {
         best: &mut Best,
         base: impl FnOnce() -> Plan,
     ) {
-        // Each source of a byte that is still wrong takes at least one insert.
-        let wrong = specified(goal.map) & !agreeing(goal.map, contents);
-        if cost + STEP > best.budget || cost + STEP * inputs_of(&only(goal.map, wrong)).count_ones() > best.budget {
+        let starts = goal.lanes.covering(specified(goal.map) & !agreeing(goal.map, contents));
+        let all = starts.iter().fold(0, |all, starts| all | starts);
+        if cost + STEP * all.count_ones().max(1) > best.budget {
             return;
         }
+        let patch = |at: usize| {
+            let width = 1 << starts.iter().take_while(|starts| *starts >> at & 1 == 0).count();
+            Patch { width, at: at as u8, from: goal.lanes.start(at as u8, width).unwrap_or(ANY) }
+        };
         let mut patches = Patches::new();
-        let cost = cost + self.patch(goal, wrong, 0, 8, &mut patches) + self.patch(goal, wrong, 8, 8, &mut patches);
+        set_bits(all.into()).for_each(|at| patches.push(patch(at)));
+        let cost = cost + patches.iter().map(|patch| self.patch_cost(goal.map, *patch)).sum::<u32>();
         if cost > best.budget {
             return;
         }

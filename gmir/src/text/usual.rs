@@ -170,7 +170,8 @@ impl Reader<'_> {
             inst.memory = Text::new(line.position()..end);
             let memory = &line.bytes[usize::from(line.at)..];
             scan::is_one_group(memory, usize::from(line.end - line.at)).then_some(())?;
-            if line.eat(b"(load (") || line.eat(b"(store (") {
+            _ = (line.eat(b"("), line.eat(b"dereferenceable "), line.eat(b"invariant "));
+            if line.eat(b"load (") || line.eat(b"store (") {
                 inst.memory_type = line.llt(self.function.layout).unwrap_or_default();
             }
         }
