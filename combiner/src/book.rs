@@ -18,20 +18,23 @@ pub struct Procedure {
     pub name: &'static str,
     pub group: &'static str,
     pub description: &'static str,
-    /// Its place among all procedures.
-    number: u32,
 }
+
+/// A procedure's place among them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ProcedureId(u32);
 
 /// Declares procedures as constants. `PROCEDURES` is their part of the table.
 macro_rules! procedures {
     ($group:literal: $($id:ident $name:literal $description:literal;)*) => {
-        $(pub(crate) const $id: crate::Procedure = crate::book::procedure($name);)*
-        pub(crate) const PROCEDURES: &[[&str; 3]] = &[$([$name, $group, $description]),*];
+        $(pub(crate) const $id: crate::book::ProcedureId = crate::book::ProcedureId::named($name);)*
+        pub(crate) const PROCEDURES: &[crate::Procedure] =
+            &[$(crate::Procedure { name: $name, group: $group, description: $description }),*];
     };
 }
 pub(crate) use procedures;
 
-const TABLE: [&[[&str; 3]]; 8] = [
+const TABLE: [&[Procedure]; 8] = [
     crate::fold::PROCEDURES,
     crate::lanes::PROCEDURES,
     crate::demanded::PROCEDURES,
@@ -42,33 +45,26 @@ const TABLE: [&[[&str; 3]]; 8] = [
     crate::sme::PROCEDURES,
 ];
 
-static PROCEDURES: LazyLock<Vec<Procedure>> = LazyLock::new(|| (0..).map_while(numbered).collect());
-
-const fn numbered(number: u32) -> Option<Procedure> {
-    let (mut parts, mut index) = (TABLE.as_slice(), number as usize);
-    while let [part, rest @ ..] = parts {
-        if index < part.len() {
-            let [name, group, description] = part[index];
-            return Some(Procedure { name, group, description, number });
+impl ProcedureId {
+    pub const fn named(name: &str) -> ProcedureId {
+        let mut id = ProcedureId(0);
+        while !id.procedure().name.eq_ignore_ascii_case(name) {
+            id.0 += 1;
         }
-        (parts, index) = (rest, index - part.len());
+        id
     }
-    None
-}
 
-pub(crate) const fn procedure(name: &str) -> Procedure {
-    let mut number = 0;
-    loop {
-        let procedure = numbered(number).expect("the table has every procedure");
-        if procedure.name.eq_ignore_ascii_case(name) {
-            return procedure;
+    const fn procedure(self) -> &'static Procedure {
+        let (mut part, mut index) = (0, self.0 as usize);
+        while index >= TABLE[part].len() {
+            (part, index) = (part + 1, index - TABLE[part].len());
         }
-        number += 1;
+        &TABLE[part][index]
     }
 }
 
 pub fn all_procedures() -> impl Iterator<Item = &'static Procedure> {
-    PROCEDURES.iter()
+    TABLE.into_iter().flatten()
 }
 
 #[derive(Debug)]
@@ -120,13 +116,21 @@ impl Book {
         self.names().chain(self.groups()).any(|known| known == name)
     }
 
-    #[inline]
-    pub(crate) fn is_enabled(&self, name: &str, group: &str) -> bool {
+    fn is_enabled(&self, name: &str, group: &str) -> bool {
         !self.disabled.iter().any(|disabled| disabled == name || disabled == group)
     }
 
-    pub(crate) fn is_rule_enabled(&self, reason: Reason) -> bool {
-        self.disabled.is_empty() || self.rule(reason).is_some_and(|rule| self.is_enabled(&rule.name, &rule.group))
+    #[inline]
+    pub(crate) fn allows(&self, id: ProcedureId) -> bool {
+        self.disabled.is_empty() || self.is_enabled(id.procedure().name, id.procedure().group)
+    }
+
+    /// For each rule, whether it is switched off; nothing, if none is.
+    pub(crate) fn disabled_rules(&self) -> Vec<bool> {
+        if self.disabled.is_empty() {
+            return Vec::new();
+        }
+        self.rules().map(|rule| !self.is_enabled(&rule.name, &rule.group)).collect()
     }
 
     /// The rules' names and then the procedures', in the order in which a [`Reason`] counts them.
@@ -141,12 +145,12 @@ impl Book {
     pub fn name(&self, reason: Reason) -> &str {
         match self.rule(reason) {
             Some(rule) => &rule.name,
-            None => PROCEDURES[reason as usize - builtin::COUNT - self.added.len()].name,
+            None => ProcedureId(reason - self.reason(ProcedureId(0))).procedure().name,
         }
     }
 
     #[inline]
-    pub(crate) fn reason(&self, procedure: Procedure) -> Reason {
-        (builtin::COUNT + self.added.len()) as Reason + procedure.number
+    pub(crate) fn reason(&self, procedure: ProcedureId) -> Reason {
+        (builtin::COUNT + self.added.len()) as Reason + procedure.0
     }
 }

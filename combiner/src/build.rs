@@ -4,7 +4,7 @@ use crate::aarch64;
 use crate::cost::Model;
 use crate::facts::{self, Facts, Known};
 use crate::graph::{Home, LeafKind};
-use crate::node::{Node, id};
+use crate::node::Node;
 use crate::regions::Span;
 use crate::rewrite::Rewriter;
 use crate::uses::{Entry, Place, Usage, Uses, access_bits};
@@ -163,14 +163,12 @@ impl Builder<'_, '_> {
         } else {
             operands.iter().filter_map(|operand| operand.used()).for_each(|reg| node.push(self.class(reg)));
         }
-        let mut next = node.children().len();
-        for operand in operands.iter().take(if next < operands.len() { 4 } else { 0 }) {
-            let immediate = match *operand {
-                Operand::Imm(value) => value as u32,
-                Operand::Mask(mask) => self.rewriter.graph.mask_number(self.function.mask(mask)),
-                _ => continue,
-            };
-            (node.args[next], next) = (id(immediate), next + 1);
+        for operand in if node.children().len() < operands.len() { operands } else { &[] } {
+            match *operand {
+                Operand::Imm(value) => node.push_immediate(value as u32),
+                Operand::Mask(mask) => node.push_immediate(self.rewriter.graph.mask_number(self.function.mask(mask))),
+                _ => {}
+            }
         }
         if op == Op::Unmerge {
             return self.pieces(inst, node.arg(0));
@@ -243,6 +241,7 @@ impl Builder<'_, '_> {
         graph.use_as(class, entry.usage);
         let class = graph.entry_mut(class);
         class.last_use = class.last_use.max(last_use(entry, class.home.block));
+        class.has_several_uses |= entry.count > 1;
         let is_pinned = self.function.vregs[def.index()].pinned;
         let value = &mut self.values[def.index()];
         (value.node, value.block) = (Some(node), Some(self.rewriter.home.block));

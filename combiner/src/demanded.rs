@@ -149,8 +149,8 @@ impl Walk<'_, '_> {
             self.has_skipped_lanes |= is_lane;
             return self.value(operand, wanted, depth + 1).or(Some(operand));
         }
-        // A value that later code needs whole would be computed twice.
-        (!graph.outlives_cursor(class)).then_some(())?;
+        // A value that other code needs whole would be computed twice.
+        (!graph.outlives_cursor(class) && !graph.class(class).has_several_uses).then_some(())?;
         let mut simpler = node;
         if let Some(op) = weaker(graph, &node, wanted).filter(|_| self.rewriter.log.allows(BITS)) {
             simpler.op = op;

@@ -66,6 +66,8 @@ pub(crate) struct Entry {
     pub usage: Usage,
     /// The index in its block of the input's last use of it; the greatest number if that is in another block.
     pub last_use: u32,
+    /// The input uses it more than once.
+    pub has_several_uses: bool,
     /// On AMDGPU, it is the same in every thread.
     pub is_uniform: bool,
     /// One bit for each opcode in the class or behind its edges.
@@ -377,6 +379,7 @@ impl<'t> Graph<'t> {
             home,
             usage,
             last_use: 0,
+            has_several_uses: false,
             is_uniform: self.model == Model::Amdgpu && survey.has_uniform_operands && amdgpu::is_uniform(self, node),
             ops: splat.map_or(0, splat_bits)
                 | if node.is_constant() || node.is_leaf() { 0 } else { 1 << self.op_bits[node.op.index()] },
@@ -479,6 +482,7 @@ impl<'t> Graph<'t> {
         let entry = self.entry_mut(leader);
         entry.facts = entry.facts.both(lost.facts);
         entry.last_use = entry.last_use.max(lost.last_use);
+        entry.has_several_uses |= lost.has_several_uses;
         entry.is_uniform &= lost.is_uniform;
         entry.ops |= lost.ops;
         (entry.has_alternatives, entry.has_other_forms) = (true, true);

@@ -220,7 +220,7 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> boo
 
 /// The operand that a piece of a merge, a concat or a build-vector is, if it has the piece's type.
 #[inline]
-pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, crate::Procedure)> {
+pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, crate::book::ProcedureId)> {
     let whole =
         Some(&graph.class(piece.arg(0)).node).filter(|it| matches!(it.op, Op::Merge | Op::Concat | Op::BuildVector))?;
     let part = graph.find(*graph.operands(whole).get(piece.imm(0) as usize)?);
@@ -238,7 +238,7 @@ fn is_free(graph: &Graph<'_>, value: Id) -> bool {
     graph.entry(value).is_input || (graph.price(value).is_selectable() && !changes_bank)
 }
 
-fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: crate::Procedure, replaces: bool) {
+fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: crate::book::ProcedureId, replaces: bool) {
     let reason = rewriter.log.book.reason(procedure);
     if replaces { rewriter.replace(id, value, reason, false) } else { rewriter.join(id, value, reason, false) }
 }

@@ -14,11 +14,15 @@ use gmir_ir::semantics::Concrete;
 use gmir_ir::{Op, Traits, set_bits};
 use gmir_legalizer::Target;
 
-/// Compiled rules, and for each of their tables the programs that are switched on.
+/// Compiled rules, and which of them are switched on.
 #[derive(Debug)]
 struct Enabled {
     code: Code,
-    programs: Vec<u64>,
+    /// Whether each of the code's conditions holds.
+    conditions: Vec<bool>,
+    /// See [`Book::disabled_rules`].
+    disabled: Vec<bool>,
+    saturates: bool,
 }
 
 /// The rules of one target.
@@ -32,16 +36,13 @@ pub(crate) struct Matcher {
 impl Enabled {
     fn new(code: Code, book: &Book, target: &Target, effort: Effort) -> Enabled {
         let holds = |name: &str| name.strip_prefix('!').map_or_else(|| target.has(name), |name| !target.has(name));
-        let conditions: Vec<bool> =
-            code.conditions.lines().map(|line| line.split_ascii_whitespace().all(holds)).collect();
-        let enabled = |table: &Table| {
-            let is_on =
-                |program: &Program| conditions[program.condition as usize] && book.is_rule_enabled(program.rule);
-            let programs = code.programs[table.first as usize..][..table.count as usize].iter();
-            let on = programs.rev().fold(0, |later, program| later << 1 | u64::from(is_on(program)));
-            if effort == Effort::Saturate { on } else { on & !table.explosive }
-        };
-        Enabled { programs: code.tables.iter().map(enabled).collect(), code }
+        let conditions = code.conditions.lines().map(|line| line.split_ascii_whitespace().all(holds)).collect();
+        Enabled { code, conditions, disabled: book.disabled_rules(), saturates: effort == Effort::Saturate }
+    }
+
+    #[inline]
+    fn has(&self, program: &Program) -> bool {
+        self.conditions[program.condition as usize] && self.disabled.get(program.rule as usize) != Some(&true)
     }
 }
 
@@ -98,17 +99,16 @@ impl Enabled {
         let straight = Candidate { node: root, args };
         let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
         let commutes = node.op.is(Traits::COMM) && args[0] != args[1];
-        let predicate = if matches!(node.op, Op::ICmp | Op::FCmp) { word(args[2]) as usize % 16 } else { 0 };
         let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
-        for (table, enabled) in code.tables[tables.clone()].iter().zip(&self.programs[tables]) {
-            let mut allowed = enabled
-                & table.by_type[0][usize::from(entry.type_slot % 32)]
+        for table in &code.tables[tables] {
+            let mut allowed = table.by_type[0][usize::from(entry.type_slot % 32)]
                 & table.by_type[1][usize::from(first.type_slot % 32)]
-                & table.by_predicate[predicate]
                 & unless(must_lower, table.expansions)
-                & unless(!is_new, table.explosive)
+                & unless(!is_new && self.saturates, table.explosive)
                 & unless(args[0] == args[1], table.repeating[0]);
-            if count > 2 {
+            if matches!(node.op, Op::ICmp | Op::FCmp) {
+                allowed &= table.by_predicate[word(args[2]) as usize % 16];
+            } else if count > 2 {
                 allowed &= table.fitting(2, graph.entry(args[2]).ops) & unless(args[1] == args[2], table.repeating[1]);
             }
             let fitting = |first: &Entry, second: &Entry| {
@@ -122,6 +122,9 @@ impl Enabled {
             let mut run = Run::new(graph, domain, code, is_new, out);
             for index in set_bits(as_given | exchanged) {
                 let (program, before) = (&code.programs[table.first as usize + index], run.out.found.len());
+                if !self.has(program) {
+                    continue;
+                }
                 if as_given >> index & 1 != 0 {
                     run.rule(program, &straight);
                 }

@@ -24,6 +24,8 @@ pub struct Node {
     /// The block that it is in. Equal instructions in different blocks are different values, so that each stays
     /// where llc can fold it.
     pub(crate) scope: u32,
+    /// How many of the arguments after the value operands are immediates.
+    immediates: u32,
     pub(crate) args: [Id; 4],
 }
 
@@ -41,7 +43,7 @@ impl Node {
     pub fn new(op: Op, ty: Llt, operands: &[Id], immediates: &[u32]) -> Node {
         let immediate = |index: usize| id(immediates.get(index - operands.len()).copied().unwrap_or(0));
         let args = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_else(|| immediate(index)));
-        Node { op, flags: 0, arity: operands.len() as u8, ty, scope: 0, args }
+        Node { op, flags: 0, arity: operands.len() as u8, ty, scope: 0, immediates: immediates.len() as u32, args }
     }
 
     /// Adds a value operand to a node that has fewer than four, and no immediate yet.
@@ -51,8 +53,20 @@ impl Node {
         self.arity += 1;
     }
 
+    /// Adds an immediate to a node that has fewer than four arguments.
+    #[inline]
+    pub(crate) fn push_immediate(&mut self, immediate: u32) {
+        self.args[(usize::from(self.arity) + self.immediate_count()) % 4] = id(immediate);
+        self.immediates += 1;
+    }
+
+    #[inline]
+    pub(crate) fn immediate_count(&self) -> usize {
+        self.immediates as usize
+    }
+
     pub(crate) fn list(op: Op, ty: Llt, start: u32, length: u32) -> Node {
-        Node { arity: LIST, ..Node::new(op, ty, &[], &[start, length]) }
+        Node { arity: LIST, immediates: 0, ..Node::new(op, ty, &[], &[start, length]) }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! Adds nodes to the graph and rewrites each as it goes in.
 
-use crate::book::Procedure;
+use crate::book::ProcedureId;
 use crate::compiled::Action;
 use crate::cost::Model;
 use crate::facts::Facts;
@@ -38,8 +38,8 @@ pub struct Log<'b> {
 
 impl Log<'_> {
     #[inline]
-    pub fn allows(&self, procedure: Procedure) -> bool {
-        self.book.is_enabled(procedure.name, procedure.group)
+    pub fn allows(&self, procedure: ProcedureId) -> bool {
+        self.book.allows(procedure)
     }
 
     #[inline]
@@ -48,7 +48,7 @@ impl Log<'_> {
         self.hits.push(reason);
     }
 
-    pub fn fired(&mut self, procedure: Procedure) {
+    pub fn fired(&mut self, procedure: ProcedureId) {
         self.hit(self.book.reason(procedure));
     }
 }
@@ -283,14 +283,14 @@ impl<'a> Rewriter<'a> {
 
     /// Offers the value that a procedure builds as a refinement of node `id`.
     #[inline]
-    pub fn propose(&mut self, id: Id, procedure: Procedure, build: impl FnOnce(&mut Self) -> Option<Id>) {
+    pub fn propose(&mut self, id: Id, procedure: ProcedureId, build: impl FnOnce(&mut Self) -> Option<Id>) {
         if let Some(result) = self.log.allows(procedure).then(|| build(self)).flatten() {
             self.join(id, result, self.log.book.reason(procedure), false);
         }
     }
 
     /// The same for a planner, whose nodes are not planned again.
-    pub fn offer(&mut self, id: Id, procedure: Procedure, build: impl FnOnce(&mut Self) -> Option<Id>) {
+    pub fn offer(&mut self, id: Id, procedure: ProcedureId, build: impl FnOnce(&mut Self) -> Option<Id>) {
         let was_planning = std::mem::replace(&mut self.is_planning, true);
         self.propose(id, procedure, build);
         self.is_planning = was_planning;

@@ -41,7 +41,7 @@ impl Graph<'_> {
         let operands = self.operands(node);
         let mut survey = Survey::of_leaf(node, Facts::NONE);
         let (mut few, mut many) = ([Known::immediate(0); 4], Vec::new());
-        let known = few.get_mut(..operands.len() + usize::from(node.op.signature().immediates)).unwrap_or_else(|| {
+        let known = few.get_mut(..operands.len() + node.immediate_count()).unwrap_or_else(|| {
             many.resize(operands.len(), Known::immediate(0));
             &mut many
         });

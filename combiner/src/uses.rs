@@ -90,7 +90,7 @@ pub struct Entry {
     pub def: Place,
     /// The opcode there.
     pub op: Op,
-    /// The last user in layout order.
+    /// The user that the table met first, on its way from the function's end.
     pub user: Place,
     /// Debug instructions do not count.
     pub count: u32,
@@ -201,7 +201,7 @@ impl Uses {
                 if matches!(operand, Operand::Marked { is_def: true, .. }) {
                     (entry.def, entry.op) = (place, op);
                 } else {
-                    (entry.user, entry.count) = (entry.user.max(place), entry.count + 1);
+                    (entry.user, entry.count) = (if entry.count == 0 { place } else { entry.user }, entry.count + 1);
                     entry.is_computed_with |= is_integer;
                     entry.usage |= if role.is_empty() { address_role(function, inst) } else { role };
                 }

@@ -74,12 +74,10 @@ impl Values {
 
     /// The nodes that the skeleton, or another region, needs.
     pub fn roots(&self) -> Vec<Id> {
-        self.in_graph
-            .iter()
-            .map(|reg| &self[reg.index()])
-            .filter(|it| it.is_pure && it.is_root)
-            .filter_map(|it| it.node)
-            .collect()
+        let mut roots = Vec::with_capacity(self.in_graph.len());
+        let needed = self.in_graph.iter().map(|reg| &self[reg.index()]).filter(|it| it.is_pure & it.is_root);
+        needed.for_each(|value| roots.extend(value.node));
+        roots
     }
 
     /// Keeps only the facts of the values of a graph that has been placed.

@@ -210,6 +210,7 @@ impl Function {
         operands.iter().map(|operand| operand.reg().map_or(Llt::NONE, |reg| self.ty(reg))).collect()
     }
 
+    #[inline]
     pub fn origin(&self, inst: &Inst) -> Origin {
         let mut location = inst.attachments;
         if !location.is_empty() {

@@ -16,8 +16,7 @@ pub(crate) use known::facts;
 pub(crate) use lower::finish;
 pub(crate) use raise::prepare;
 
-use crate::Procedure;
-use crate::book::procedures;
+use crate::book::{ProcedureId, procedures};
 use crate::graph::{Graph, Link};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
@@ -74,7 +73,7 @@ fn takes_over(graph: &Graph<'_>, piece: &Node, word: Id) -> bool {
 
 /// The word that is sure to take the place of a piece that is not in the graph yet.
 #[inline]
-pub(crate) fn computed_word(graph: &Graph<'_>, piece: &Node) -> Option<(Id, Procedure)> {
+pub(crate) fn computed_word(graph: &Graph<'_>, piece: &Node) -> Option<(Id, ProcedureId)> {
     word_of(graph, piece).filter(|word| takes_over(graph, piece, *word)).map(|word| (word, WORD))
 }
 

@@ -57,7 +57,10 @@ pub fn type_slot(ty: Llt) -> u8 {
 }
 
 /// Up to 64 programs with one opcode at the root. Each word is a set of them.
+///
+/// What every search reads stands first, in one cache line.
 #[derive(Clone, Debug)]
+#[repr(C, align(64))]
 pub struct Table {
     pub first: u32,
     pub count: u32,
@@ -121,9 +124,8 @@ impl Table {
                 *set |= bit_if(ty.is_none() || Premise::new(rule, &domain).allows_type(pattern, ty));
             }
         }
-        let is_compare = matches!(root.op, Op::ICmp | Op::FCmp);
-        for (predicate, set) in (0..).zip(&mut self.by_predicate) {
-            *set |= bit_if(!is_compare || Premise::new(rule, &domain).allows_predicate(root, predicate));
+        for (predicate, set) in (0..).zip(&mut self.by_predicate).filter(|_| matches!(root.op, Op::ICmp | Op::FCmp)) {
+            *set |= bit_if(Premise::new(rule, &domain).allows_predicate(root, predicate));
         }
         self.commuting |= bit_if(commutes);
         self.explosive |= bit_if(rule.stage == Stage::Saturate);

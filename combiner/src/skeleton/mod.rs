@@ -13,8 +13,7 @@ mod retyping;
 mod slots;
 mod sqrt;
 
-use crate::Procedure;
-use crate::book::procedures;
+use crate::book::{ProcedureId, procedures};
 use crate::cost::Model;
 use crate::rewrite::Log;
 use crate::uses::{Place, Uses};
@@ -48,7 +47,7 @@ procedures! {
 impl Log<'_> {
     /// Runs a combine if it is enabled, and says whether it fired.
     #[inline]
-    fn attempt(&mut self, procedure: Procedure, combine: impl FnOnce() -> Option<()>) -> bool {
+    fn attempt(&mut self, procedure: ProcedureId, combine: impl FnOnce() -> Option<()>) -> bool {
         let has_fired = self.allows(procedure) && combine().is_some();
         if has_fired {
             self.fired(procedure);
@@ -57,7 +56,7 @@ impl Log<'_> {
     }
 
     /// Runs a pass, which says how often it fired, if it is enabled.
-    fn pass(&mut self, procedure: Procedure, pass: impl FnOnce() -> usize) {
+    fn pass(&mut self, procedure: ProcedureId, pass: impl FnOnce() -> usize) {
         let count = if self.allows(procedure) { pass() } else { 0 };
         (0..count).for_each(|_| self.fired(procedure));
     }
@@ -71,7 +70,7 @@ fn try_each(
     editor: &mut Editor<'_>,
     log: &mut Log<'_>,
     ops: &[Op],
-    procedure: Procedure,
+    procedure: ProcedureId,
     mut combine: impl FnMut(&mut Editor<'_>, Place) -> Option<()>,
 ) {
     ops.iter().for_each(|op| editor.each(*op, |editor, at| _ = log.attempt(procedure, || combine(editor, at))));

@@ -7,8 +7,8 @@ mod webs;
 
 pub(crate) use cost::price;
 
-use crate::book::procedures;
-use crate::{Combiner, Procedure, Reason};
+use crate::book::{ProcedureId, procedures};
+use crate::{Combiner, Reason};
 use gmir_ir::{Error, Function, Module};
 use gmir_legalizer::sme::{self, ZaRewrite};
 use gmir_legalizer::{Choices, Target, legalize_with};
@@ -24,7 +24,7 @@ procedures! {
     SCALARIZE "streaming_scalars" "Fixed-length vectors become scalars where those take fewer instructions than SVE.";
 }
 
-const ZA_REWRITES: [(ZaRewrite, Procedure); 5] = [
+const ZA_REWRITES: [(ZaRewrite, ProcedureId); 5] = [
     (ZaRewrite::Immediate, ZA_IMMEDIATE),
     (ZaRewrite::Add, ZA_ADD),
     (ZaRewrite::Window, ZA_WINDOW),
@@ -47,7 +47,7 @@ impl Combiner {
     ) -> Note {
         let mut choices = self.choices();
         if sme::has_only_sve(target)
-            && self.book.is_enabled(SCALARIZE.name, SCALARIZE.group)
+            && self.book.allows(SCALARIZE)
             && let Some(webs) = Webs::new(function)
         {
             let chosen = webs.choose(|scalarized| self.trial(function, target, module, scalarized));
@@ -85,7 +85,7 @@ impl Combiner {
     }
 
     fn choices(&self) -> Choices {
-        let disabled = ZA_REWRITES.iter().filter(|(_, it)| !self.book.is_enabled(it.name, it.group));
+        let disabled = ZA_REWRITES.iter().filter(|(_, it)| !self.book.allows(*it));
         Choices { disabled: disabled.map(|(rewrite, _)| *rewrite).collect(), ..Choices::default() }
     }
 

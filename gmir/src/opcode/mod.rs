@@ -121,6 +121,17 @@ static NAMES: [&str; Op::COUNT] = {
     names
 };
 
+/// The first sixteen bytes of each name, padded with zeros.
+static HEADS: [u128; Op::COUNT] = {
+    let (mut heads, mut index) = ([0; Op::COUNT], 0);
+    while index < 16 * Op::COUNT {
+        let (name, at) = (NAMES[index / 16].as_bytes(), index % 16);
+        heads[index / 16] |= if at < name.len() { (name[at] as u128) << (8 * at) } else { 0 };
+        index += 1;
+    }
+    heads
+};
+
 /// The rows' traits, close together. The length spares a test of the index.
 static TRAITS: [Traits; Op::COUNT.next_power_of_two()] = {
     let (mut traits, mut row) = ([Traits::empty(); Op::COUNT.next_power_of_two()], 0);
@@ -196,14 +207,22 @@ impl Op {
         if ROWS[self.index()].name.len() == self.name().len() { name } else { name.replace('/', "_") }
     }
 
-    #[inline]
     pub fn from_name(name: &str) -> Option<Op> {
-        Op::from_bytes(name.as_bytes())
+        Op::candidates(name.as_bytes()).find(|op| op.name() == name)
     }
 
-    #[inline]
-    pub(crate) fn from_bytes(name: &[u8]) -> Option<Op> {
-        (name_hash(name)..).map_while(|slot| BY_NAME[slot % BY_NAME.len()]).find(|op| op.name().as_bytes() == name)
+    /// The opcode whose name is the first `length` of these bytes.
+    #[inline(always)]
+    pub(crate) fn from_prefix(bytes: &[u8; 32], length: usize) -> Option<Op> {
+        let (name, head) = (bytes.get(..length)?, u128::from_le_bytes(*bytes.first_chunk()?));
+        let head = head & crate::low_bits(8 * length as u32);
+        let has_it = |op: &Op| HEADS[op.index()] == head && (length < 16 || op.name().as_bytes() == name);
+        Op::candidates(name).find(has_it).filter(|op| op.name().len() == length)
+    }
+
+    #[inline(always)]
+    fn candidates(name: &[u8]) -> impl Iterator<Item = Op> {
+        (name_hash(name)..).map_while(|slot| BY_NAME[slot % BY_NAME.len()])
     }
 
     pub fn from_rule_name(name: &str) -> Option<Op> {

@@ -17,8 +17,8 @@ pub(super) struct Reader<'a> {
     pub has_bundles: bool,
     /// For each block, whether it has a `successors:` line.
     lists_successors: Vec<bool>,
-    /// The instructions of the block being read.
-    insts: Vec<Inst>,
+    /// The place of the instruction being read.
+    place: Place,
     /// The instructions that have a block among their operands.
     naming_blocks: Vec<Place>,
 }
@@ -41,7 +41,7 @@ impl Function {
             in_bundle: false,
             has_bundles: false,
             lists_successors: Vec::new(),
-            insts: Vec::with_capacity(64),
+            place: Place::default(),
             naming_blocks: Vec::new(),
         };
         reader.lines()?;
@@ -112,6 +112,13 @@ const MAX_NUMBER: u32 = 1 << 31;
 const BLOCK_ATTRIBUTES: [&str; 9] =
     ["align ", "landing-pad", "machine-block", "ir-block", "%ir-block", "inlineasm", "ehfunclet", "bb", "call-frame"];
 
+#[inline]
+fn comment(insts: &mut Vec<Inst>, source: Text) {
+    if !source.is_empty() {
+        insts.push(Inst { source, ..Inst::blank(Op::Comment) });
+    }
+}
+
 impl<'a> Reader<'a> {
     pub fn error(&self, position: usize, message: impl Into<String>) -> Error {
         Error::new(self.function.file_offset(position), message)
@@ -169,6 +176,8 @@ impl<'a> Reader<'a> {
         let bytes = self.text.as_bytes();
         // Blank lines and comments from `pending` on belong to whatever comes next.
         let (mut start, mut pending) = (body.start, body.start);
+        // The instructions of the block being read.
+        let insts = &mut Vec::with_capacity(64);
         while start < body.end {
             let end = scan::line_end(bytes, start).min(body.end);
             let next = (end + 1).min(body.end);
@@ -181,7 +190,7 @@ impl<'a> Reader<'a> {
                 continue;
             }
             if first == b'b' && cursor.eat_str("bb.") {
-                self.close_block(Text::new(pending..start));
+                self.close_block(insts, Text::new(pending..start));
                 let number = self.block_number(&mut cursor)?;
                 if !cursor.ahead().ends_with(b":") && !cursor.rest().contains(':') {
                     return Err(self.error(start, "expected `:` after the block's label"));
@@ -191,23 +200,25 @@ impl<'a> Reader<'a> {
             } else if self.function.blocks.is_empty() {
                 return Err(self.error(cursor.position(), "expected a block label such as `bb.0:` first"));
             } else if matches!(first, b's' | b'l') && (cursor.eat_str("successors:") || cursor.eat_str("liveins:")) {
+                if !insts.is_empty() {
+                    return Err(self.error(cursor.position(), "this list must come before the block's instructions"));
+                }
                 self.block_list(cursor, first == b's', next)?;
             } else {
-                self.before_instruction(Text::new(pending..start), cursor.position());
-                self.instruction_line(cursor, start, next)?;
+                self.before_instruction(insts, Text::new(pending..start), cursor.position());
+                self.instruction_line(insts, cursor, start, next)?;
             }
             (start, pending) = (next, next);
         }
-        self.close_block(Text::new(pending..body.end));
+        self.close_block(insts, Text::new(pending..body.end));
         Ok(())
     }
 
     /// Notes that the instruction being read names a block.
     #[inline]
     pub fn note_block_operand(&mut self) {
-        let place = Place { block: self.function.blocks.len() as u32 - 1, index: self.insts.len() as u32 };
-        if self.naming_blocks.last() != Some(&place) {
-            self.naming_blocks.push(place);
+        if self.naming_blocks.last() != Some(&self.place) {
+            self.naming_blocks.push(self.place);
         }
     }
 
@@ -219,9 +230,6 @@ impl<'a> Reader<'a> {
 
     /// A `successors:` or `liveins:` line, which ends at `next`.
     fn block_list(&mut self, mut cursor: Cursor<'a>, is_successors: bool, next: usize) -> Result<(), Error> {
-        if !self.insts.is_empty() {
-            return Err(self.error(cursor.position(), "this list must come before the block's instructions"));
-        }
         let index = self.function.blocks.len() - 1;
         self.function.blocks[index].header.end = next as u32;
         self.lists_successors[index] |= is_successors;
@@ -235,58 +243,59 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
-    fn before_instruction(&mut self, comments: Text, indent_end: usize) {
+    fn before_instruction(&mut self, insts: &mut Vec<Inst>, comments: Text, indent_end: usize) {
         if self.function.document.indent.is_empty() {
             let indent = self.text[comments.end as usize..indent_end].bytes().take_while(|byte| *byte == b' ').count();
             self.function.document.indent = Text::new(comments.end as usize..comments.end as usize + indent);
         }
         match self.function.blocks.last_mut() {
-            Some(block) if self.insts.is_empty() => block.header.end = comments.end,
-            _ => self.comment(comments),
+            Some(block) if insts.is_empty() => block.header.end = comments.end,
+            _ => comment(insts, comments),
         }
     }
 
     #[inline]
-    fn comment(&mut self, source: Text) {
-        if !source.is_empty() {
-            self.insts.push(Inst { source, ..Inst::blank(Op::Comment) });
+    fn instruction_line(
+        &mut self,
+        insts: &mut Vec<Inst>,
+        mut cursor: Cursor<'a>,
+        start: usize,
+        next: usize,
+    ) -> Result<(), Error> {
+        if insts.len() == LONG_BLOCK {
+            // Growing by doubling would touch three times the memory. A quarter more leaves room for rewriting.
+            let rest = &self.text.as_bytes()[start..self.function.document.body.end as usize];
+            let lines =
+                memchr::memchr_iter(b'\n', &rest[..memchr::memmem::find(rest, b" bb.").unwrap_or(rest.len())]).count();
+            insts.reserve_exact(lines + (lines + LONG_BLOCK) / 4);
         }
-    }
-
-    #[inline]
-    fn instruction_line(&mut self, mut cursor: Cursor<'a>, start: usize, next: usize) -> Result<(), Error> {
+        self.place = Place { block: self.function.blocks.len() as u32 - 1, index: insts.len() as u32 };
         let offset = self.function.file_offset(cursor.position()) as u32;
         let blank = || Inst { offset, source: Text::new(start..next), ..Inst::blank(Op::Unknown) };
-        let (mut inst, mut end) = (blank(), next);
-        if self.usual_instruction(cursor.position(), cursor.position() + cursor.ahead().len(), &mut inst).is_none() {
-            inst = blank();
-            self.instruction(&mut cursor, &mut inst)?;
+        // It is filled in where it lies: to move it just after would stall the processor.
+        insts.resize_with(insts.len() + 1, blank);
+        let (inst, mut end) = (&mut insts[self.place.index as usize], next);
+        if self.usual_instruction(cursor.position(), cursor.position() + cursor.ahead().len(), inst).is_none() {
+            *inst = blank();
+            self.instruction(&mut cursor, inst)?;
             // A trailing comment stands alone, so that it outlives its instruction.
             if cursor.peek() == b';' {
                 end = start + self.text[start..cursor.position()].trim_end().len();
                 inst.source = Text::new(start..end);
             }
         }
-        self.function.note(&mut inst);
-        if self.insts.len() == LONG_BLOCK {
-            // Growing by doubling would touch three times the memory. A quarter more leaves room for rewriting.
-            let rest = &self.text.as_bytes()[start..self.function.document.body.end as usize];
-            let lines =
-                memchr::memchr_iter(b'\n', &rest[..memchr::memmem::find(rest, b" bb.").unwrap_or(rest.len())]).count();
-            self.insts.reserve_exact(lines + (lines + LONG_BLOCK) / 4);
-        }
-        self.insts.push(inst);
-        self.comment(Text::new(end..next));
+        self.function.note(inst);
+        comment(insts, Text::new(end..next));
         Ok(())
     }
 
-    fn close_block(&mut self, trailer: Text) {
+    fn close_block(&mut self, insts: &mut Vec<Inst>, trailer: Text) {
         match self.function.blocks.last_mut() {
             Some(block) => {
-                if self.insts.len() > LONG_BLOCK {
-                    block.insts = std::mem::take(&mut self.insts);
+                if insts.len() > LONG_BLOCK {
+                    block.insts = std::mem::take(insts);
                 }
-                block.insts.append(&mut self.insts);
+                block.insts.append(insts);
                 block.trailer = trailer;
             }
             None => self.function.document.preamble = trailer,

@@ -142,7 +142,7 @@ impl Reader<'_> {
             inst.flags |= Flags::from_bytes(line.until(b" \n")?).filter(|_| line.eat(b" "))?;
         }
         let name = line.at;
-        inst.op = Op::from_bytes(line.until(b" \n")?)?;
+        inst.op = Op::from_prefix(line.ahead().first_chunk()?, line.until(b" \n")?.len())?;
         inst.name = line.text_since(name);
         let mut has_more = line.eat(b" ");
         if inst.op.is_carrier() {

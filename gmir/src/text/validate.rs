@@ -13,12 +13,12 @@ enum Misfit {
 }
 
 /// All that an instruction's fit depends on, but for the values of its operands: its opcode, and their kinds and types.
-type Shape = [u32; 8];
+type Shape = [u128; 2];
 type Fitting = [(Shape, Types); 256];
 
 thread_local! {
     /// Shapes that have been found to fit, by hash. A few dozen make up nearly all of a file.
-    static FITTING: RefCell<Fitting> = const { RefCell::new([([u32::MAX; 8], [Llt::NONE; 3]); 256]) };
+    static FITTING: RefCell<Fitting> = const { RefCell::new([([0; 2], [Llt::NONE; 3]); 256]) };
 }
 
 impl Function {
@@ -101,12 +101,12 @@ impl Function {
     /// The shape and its hash, unless there are many operands or one is of a rare kind.
     #[inline]
     fn shape(&self, inst: &Inst) -> Option<(Shape, u8)> {
-        let mut shape = [0; 8];
-        shape[0] = (inst.op.index() as u32) << 16 | u32::from(inst.def_count);
-        let mut hash = shape[0];
-        for (code, operand) in shape.get_mut(1..=inst.operands.len())?.iter_mut().zip(&inst.operands) {
+        let mut hash = 1 << 31 | (inst.op.index() as u32) << 16 | u32::from(inst.def_count);
+        // Up to eight words, shifted in so that they stay in registers.
+        let [mut high, mut low] = [0, u128::from(hash)];
+        for operand in Some(&inst.operands[..]).filter(|operands| operands.len() < 8)? {
             // No type has these bits: a pointer is at most 192 bits wide.
-            *code = match *operand {
+            let code = match *operand {
                 Operand::Reg(reg) => {
                     let info = &self.vregs[reg.index()];
                     Some(info.ty.raw()).filter(|raw| *raw != 0 && info.spelling != Spelling::BFloat)?
@@ -119,9 +119,10 @@ impl Function {
                 Operand::Phys(_) => !5,
                 Operand::Marked { .. } => return None,
             };
-            hash = (hash ^ *code).wrapping_mul(0x9e37_79b1).rotate_left(13);
+            [high, low] = [high << 32 | low >> 96, low << 32 | u128::from(code)];
+            hash = (hash ^ code).wrapping_mul(0x9e37_79b1).rotate_left(13);
         }
-        Some((shape, (hash.wrapping_mul(0x9e37_79b1) >> 24) as u8))
+        Some(([high, low], (hash.wrapping_mul(0x9e37_79b1) >> 24) as u8))
     }
 
     /// Settles on the row that fits the instruction, or makes it unknown.
@@ -133,7 +134,7 @@ impl Function {
         let shape = self.shape(inst);
         if let Some((shape, hash)) = &shape
             && let (fitting, types) = &known[*hash as usize]
-            && fitting == shape
+            && (fitting[0] ^ shape[0]) | (fitting[1] ^ shape[1]) == 0
             && self.operand_fault(inst.op, inst.operands(), *types).is_none()
         {
             return Ok(());
