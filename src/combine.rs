@@ -166,7 +166,7 @@ pub fn run(args: &Args) -> Outcome {
     combined.functions.iter().filter_map(|done| done.message.as_ref()).for_each(report);
     if args.verify {
         let output = Source { name: format!("the output for {}", source.name), text: combined.text() };
-        if crate::proof::check(&input, &output.open(&args.target)?)? == Status::No {
+        if crate::proof::verify::check(&input, &output.open(&args.target)?)? == Status::No {
             return Ok(Status::No);
         }
     }

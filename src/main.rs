@@ -1,5 +1,6 @@
 //! The `gmir` command. All files, subprocesses and reports are here; the libraries take text and return values.
 
+mod allocator;
 mod cc;
 mod check;
 mod combine;
@@ -13,9 +14,6 @@ mod source;
 use clap::{CommandFactory, Parser, Subcommand};
 use failure::{Outcome, Status};
 use std::io::Write;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A GlobalISel-style combiner for LLVM's generic MIR.
 #[derive(Parser)]
@@ -45,8 +43,13 @@ enum Command {
     Explore(explore::Args),
     /// Lists what is malformed, or illegal for the target
     Check(check::Args),
-    #[command(flatten)]
-    Proof(proof::Command),
+    /// Proves that AFTER refines BEFORE, or prints a counterexample
+    Verify(proof::verify::Args),
+    /// Interprets a function, and names poison and undefined behaviour where they arise
+    Run(proof::run::Args),
+    /// Prints or proves the rule book
+    #[command(subcommand)]
+    Rules(proof::rules::Command),
     /// Runs fixtures, and shows how their output differs from what they expect
     Test(fixtures::Args),
     /// Compiles and links as clang does, with gmir in the pipeline
@@ -78,7 +81,9 @@ fn main() {
         Command::Completions { shell } => completions(shell),
         Command::Explore(args) => explore::run(&args),
         Command::Check(args) => check::run(&args),
-        Command::Proof(command) => proof::run(&command),
+        Command::Verify(args) => proof::verify::run(&args),
+        Command::Run(args) => proof::run::run(&args),
+        Command::Rules(command) => proof::rules::run(&command),
         Command::Cc(args) => cc::run(&args),
     };
     let status = failure::status(outcome);

@@ -150,7 +150,8 @@ impl Walk<'_, '_> {
             return self.value(operand, wanted, depth + 1).or(Some(operand));
         }
         // A value that other code needs whole would be computed twice.
-        (!graph.outlives_cursor(class) && !graph.class(class).has_several_uses).then_some(())?;
+        let is_shared = graph.outlives_cursor(class) || !node.ty.is_vector() && graph.class(class).has_several_uses;
+        (!is_shared).then_some(())?;
         let mut simpler = node;
         if let Some(op) = weaker(graph, &node, wanted).filter(|_| self.rewriter.log.allows(BITS)) {
             simpler.op = op;

@@ -42,6 +42,15 @@ pub struct LeafKind {
     pub is_uniform: bool,
 }
 
+/// Whether a node is a constant that has one value in every lane.
+#[derive(Clone, Copy, Debug)]
+enum Splat {
+    No,
+    /// Its facts tell the value.
+    Narrow,
+    Wide,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Entry {
     // Of the node.
@@ -53,8 +62,7 @@ pub(crate) struct Entry {
     /// See [`Survey`].
     pub type_key: u32,
     pub has_uniform_operands: bool,
-    /// It is a constant that has one value in every lane.
-    is_splat: bool,
+    splat: Splat,
     /// The longest path of instructions below it.
     pub height: u32,
     /// The next node of its class, round a ring.
@@ -245,8 +253,12 @@ impl<'t> Graph<'t> {
     /// The value of a scalar constant, or of every lane of a splat.
     #[inline]
     pub fn splat(&self, class: Id) -> Option<u128> {
-        let Entry { node, facts, is_splat, .. } = self.entry(class);
-        is_splat.then(|| if node.ty.bits() > 64 { node.bits() } else { facts.ones.into() })
+        let entry = self.entry(class);
+        match entry.splat {
+            Splat::No => None,
+            Splat::Narrow => Some(entry.facts.ones.into()),
+            Splat::Wide => Some(entry.node.bits()),
+        }
     }
 
     #[inline]
@@ -372,7 +384,7 @@ impl<'t> Graph<'t> {
             type_slot: type_slot(node.ty),
             type_key: survey.type_key,
             has_uniform_operands: survey.has_uniform_operands,
-            is_splat: splat.is_some(),
+            splat: splat.map_or(Splat::No, |_| if node.ty.bits() > 64 { Splat::Wide } else { Splat::Narrow }),
             height: survey.height,
             next: id,
             facts,

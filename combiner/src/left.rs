@@ -229,17 +229,19 @@ impl<'r, 'a> Run<'r, 'a> {
         self.get(one) == self.get(other)
     }
 
+    #[inline(never)]
     pub fn is_same_number(&self, from: u8, is_value: bool, variable: u8) -> bool {
         let value = self.bindings(self.program.immediates).number(variable);
         self.number(from, is_value).is_some_and(|(found, _)| found == value)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn is_number(&self, from: u8, is_value: bool, number: u128) -> bool {
         self.number(from, is_value).is_some_and(|(found, ty)| found == number & ty.mask())
     }
 
     /// `bits` are those of an `f64`.
+    #[inline(never)]
     pub fn is_float(&self, from: u8, bits: u64) -> bool {
         self.number(from, true)
             .is_some_and(|(found, ty)| Some(found) == rules::float_literal(f64::from_bits(bits), ty.bits()))
@@ -277,10 +279,7 @@ impl<'r, 'a> Run<'r, 'a> {
         if !self.graph.may_have(class, find.op()) {
             return;
         }
-        match self.graph.entry(class).has_other_forms {
-            true => self.gather(class, find, way, MAX_EDGES),
-            false => self.gather_node(class, find, way),
-        }
+        self.gather(class, find, way, MAX_EDGES);
         let mut next = first;
         while let Some(&(candidate, way)) = self.out.candidates.get(next) {
             self.bind(find, &candidate);
@@ -291,7 +290,7 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     /// Pushes a node in each order of its operands, if it fits.
-    #[inline(never)]
+    #[inline(always)]
     fn gather_node(&mut self, member: Id, find: &Find, way: Way) {
         let node = self.graph.node(member);
         if let Some(way) = way.through(node, find).filter(|_| node.op == find.op()) {
@@ -306,6 +305,14 @@ impl<'r, 'a> Run<'r, 'a> {
     /// Pushes the candidates in a class, and in the classes up to `reach` edges on.
     #[inline(never)]
     fn gather(&mut self, class: Id, find: &Find, way: Way, reach: u32) {
+        match self.graph.entry(class).has_other_forms {
+            true => self.gather_forms(class, find, way, reach),
+            false => self.gather_node(class, find, way),
+        }
+    }
+
+    #[inline(never)]
+    fn gather_forms(&mut self, class: Id, find: &Find, way: Way, reach: u32) {
         let (graph, mut breadth) = (self.graph, self.breadth);
         for member in graph.members(class) {
             if graph.node(member).op == find.op() && breadth > 0 && self.fuel > 0 {

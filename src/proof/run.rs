@@ -14,7 +14,6 @@ use std::path::PathBuf;
 /// An address space and an address.
 type Place = (u32, u64);
 
-/// Interprets a function, and names poison and undefined behaviour where they arise
 #[derive(clap::Args)]
 pub struct Args {
     /// The MIR file, or - for standard input

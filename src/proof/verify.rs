@@ -15,7 +15,6 @@ use std::time::{Duration, Instant};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Proves that AFTER refines BEFORE, or prints a counterexample
 #[derive(clap::Args)]
 pub struct Args {
     before: PathBuf,

@@ -49,7 +49,7 @@ impl TypeStep {
     }
 
     /// [`Llt::NONE`] if there is no such type.
-    #[inline]
+    #[inline(never)]
     pub fn derive(self, ty: Llt) -> Llt {
         self.apply(ty).filter(|_| !ty.is_none()).unwrap_or(Llt::NONE)
     }
@@ -256,7 +256,7 @@ impl Op {
     }
 
     /// Whether an instruction with one result meets the constraints that its signature cannot spell.
-    #[inline]
+    #[inline(never)]
     pub fn has_shape(self, result: Llt, operands: &[Llt]) -> bool {
         self.shape_fault(&[result], operands).is_none()
     }

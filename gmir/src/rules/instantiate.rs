@@ -35,7 +35,7 @@ pub trait Builder<'d, D: Domain>: Scope<'d, D> {
     ) -> Option<Self::Value>;
 
     /// A 128-bit number, cut to the lanes of `ty`.
-    #[inline]
+    #[inline(never)]
     fn integer(&mut self, ty: Llt, number: Term<'d, D>, is_float: bool) -> Option<Self::Value> {
         (ty.bits() <= 128).then(|| self.splat(ty, number.zext(ty.bits()), is_float))?
     }
