@@ -4,8 +4,11 @@
 //! for them all takes 4 MiB more, which the kernel must clear, than one that asks only for powers of two.
 #![allow(unsafe_code, reason = "an allocator cannot be declared without it")]
 
-use mimalloc::MiMalloc;
+use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc_aligned, mi_zalloc_aligned};
 use std::alloc::{GlobalAlloc, Layout};
+
+/// A block of at least this size has this alignment, without the time that it takes to ask for one.
+const NATURAL_ALIGNMENT: usize = 16;
 
 struct Coarse;
 
@@ -17,30 +20,27 @@ fn rounded(size: usize) -> usize {
     if (1 << 10..1 << 17).contains(&size) { size.next_power_of_two() } else { size }
 }
 
-#[inline(always)]
-fn widened(layout: Layout) -> Layout {
-    Layout::from_size_align(rounded(layout.size()), layout.align()).unwrap_or(layout)
-}
-
-// SAFETY: each call goes to mimalloc with a layout that is no smaller, and the same for one block every time.
+// SAFETY: each block is mimalloc's, no smaller and no less aligned than its layout.
 unsafe impl GlobalAlloc for Coarse {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        unsafe { MiMalloc.alloc(widened(layout)) }
+        let (size, align) = (rounded(layout.size()), layout.align());
+        unsafe { if align <= size.min(NATURAL_ALIGNMENT) { mi_malloc(size) } else { mi_malloc_aligned(size, align) } }
+            .cast()
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        unsafe { MiMalloc.alloc_zeroed(widened(layout)) }
+        unsafe { mi_zalloc_aligned(rounded(layout.size()), layout.align()) }.cast()
     }
 
     #[inline]
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        unsafe { MiMalloc.dealloc(block, widened(layout)) }
+    unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
+        unsafe { mi_free(block.cast()) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        unsafe { MiMalloc.realloc(block, widened(layout), rounded(size)) }
+        unsafe { mi_realloc_aligned(block.cast(), rounded(size), layout.align()) }.cast()
     }
 }

@@ -13,6 +13,7 @@ use egg::Id;
 use gmir_ir::Cfg;
 use hashbrown::HashMap;
 use smallvec::SmallVec;
+use std::hint::select_unpredictable;
 
 /// How many values one trial may take away, and how deep it looks into new ones.
 const TRIAL_SIZE: usize = 48;
@@ -385,20 +386,19 @@ impl<'g> Extractor<'g> {
     /// For each class that the function needs, its node, or the node that an edge leads to.
     pub fn finish(&self) -> Selection {
         let graph = self.graph;
-        let mut forms: Vec<Form> = vec![Form::Dead; self.states.len()];
-        let mut tiles: Vec<&[(Id, Id)]> = Vec::new();
-        for (form, state) in forms.iter_mut().zip(&self.states).filter(|(_, state)| state.references > 0) {
-            *form = match self.covers.choice(state.pick) {
-                Choice::Node(node) => Form::Node(node),
-                Choice::Link(link) => match graph.link(link) {
-                    Link::Edge { to, .. } => Form::Alias(graph.find(to)),
-                    Link::Tile { nodes, .. } => {
-                        tiles.push(nodes);
-                        Form::Node(nodes[0].1)
-                    }
-                },
-            };
-        }
+        let mut tiles: Vec<&[(Id, Id)]> = Vec::with_capacity(graph.link_count());
+        let first_form = |state: &State| match self.covers.choice(state.pick) {
+            Choice::Node(node) => select_unpredictable(state.references > 0, Form::Node(node), Form::Dead),
+            Choice::Link(_) if state.references == 0 => Form::Dead,
+            Choice::Link(link) => match graph.link(link) {
+                Link::Edge { to, .. } => Form::Alias(graph.find(to)),
+                Link::Tile { nodes, .. } => {
+                    tiles.push(nodes);
+                    Form::Node(nodes[0].1)
+                }
+            },
+        };
+        let mut forms: Vec<Form> = self.states.iter().map(first_form).collect();
         let mut private = HashMap::new();
         for nodes in tiles {
             let index = |(class, _): &(Id, Id)| usize::from(graph.find(*class));

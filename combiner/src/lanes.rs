@@ -37,6 +37,12 @@ pub enum Source {
     Here,
 }
 
+/// The quotient and the remainder. Nearly every size is a power of two, and a shift is several times as fast.
+#[inline(always)]
+fn divided(bit: u32, size: u32) -> (u32, u32) {
+    if size.is_power_of_two() { (bit >> size.trailing_zeros(), bit & (size - 1)) } else { (bit / size, bit % size) }
+}
+
 impl Graph<'_> {
     /// A lane index that is a constant below `lanes`.
     pub fn index(&self, class: Id, lanes: u32) -> Option<u32> {
@@ -44,15 +50,25 @@ impl Graph<'_> {
     }
 
     /// The source of `count` bits of a node's result, from bit `low` on.
+    #[inline]
     pub fn source(&self, node: &Node, low: u32, count: u32) -> Source {
+        match node.op {
+            Op::Copy => Source::Here,
+            Op::Undef => Source::Undefined,
+            Op::Bitcast => Source::Bits(self.find(node.arg(0)), low),
+            _ => self.source_by_lanes(node, low, count),
+        }
+    }
+
+    fn source_by_lanes(&self, node: &Node, low: u32, count: u32) -> Source {
         let (width, lanes) = (node.ty.bits(), node.ty.lanes());
-        let (lane, within) = (low / width, low % width);
+        let (lane, within) = divided(low, width);
         let operands = self.operands(node);
         let bits = |operand: usize, low: u32| Source::Bits(self.find(operands[operand]), low);
         let from = operands.first().map_or(Llt::NONE, |first| self.ty(*first));
-        let joined = |at: u32| match at % from.size() + count <= from.size() {
-            true => bits((at / from.size()) as usize, at % from.size()),
-            false => Source::Mixed,
+        let joined = |at: u32| match divided(at, from.size()) {
+            (operand, low) if low + count <= from.size() => bits(operand as usize, low),
+            _ => Source::Mixed,
         };
         // The run lies within lane `lane`, shifted up by `shift`; `outside` fills what has no source.
         let shifted = |shift: i64, outside: Source| match (i64::from(within) - shift, i64::from(from.bits())) {
@@ -64,8 +80,6 @@ impl Graph<'_> {
             Op::Constant | Op::FConstant if node.ty.size() <= 128 => {
                 Source::Constant(node.bits() >> low & low_bits(count))
             }
-            Op::Undef => Source::Undefined,
-            Op::Bitcast => bits(0, low),
             Op::PtrToInt | Op::IntToPtr if from.bits() == width => bits(0, low),
             Op::Concat | Op::Merge | Op::BuildVector => joined(low),
             Op::Piece => bits(0, node.imm(0) * node.ty.size() + low),
@@ -76,14 +90,14 @@ impl Graph<'_> {
             }
             Op::Ext if let Some(bytes) = self.index(operands[2], from.size() / 8) => joined(8 * bytes + low),
             Op::InsertElt if let Some(index) = self.index(operands[2], lanes) => {
-                match (lane, (low + count - 1) / width) {
+                match (lane, divided(low + count - 1, width).0) {
                     (first, last) if first > index || last < index => bits(0, low),
                     (first, last) if first == last && self.ty(operands[1]).bits() >= width => bits(1, within),
                     _ => Source::Mixed,
                 }
             }
             Op::Shuffle => {
-                let mask = &self.mask(node)[lane as usize..=((low + count - 1) / width) as usize];
+                let mask = &self.mask(node)[lane as usize..=(divided(low + count - 1, width).0) as usize];
                 match u32::try_from(mask[0]) {
                     Ok(first) if mask.iter().zip(mask[0]..).all(|(index, next)| *index == next) => {
                         joined(first * width + within)

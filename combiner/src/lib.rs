@@ -227,7 +227,7 @@ impl Combiner {
         }
         // A rewrite may have made these promises untrue, and LLVM hands over some that never held.
         for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|_| has_changed) {
-            inst.set_flags(inst.flags() - Flags::POISON - Flags::LIVENESS);
+            inst.clear_flags(Flags::POISON | Flags::LIVENESS);
         }
         Ok(log.hits)
     }

@@ -41,7 +41,7 @@ impl Usage {
         (0..5).filter(move |log| self.bits() & 2 << log != 0).map(|log| 1 << log)
     }
 
-    /// The role of an operand, other than an address.
+    /// The role of an operand; none for an address.
     const fn of_operand(op: Op, index: usize) -> Usage {
         match (op, index) {
             (Op::Store, 0) => Usage::STORED,
@@ -195,6 +195,10 @@ impl Uses {
             }
         }
         let ([mut role, mut next_role, last_role], is_integer) = ROLES[op.index()];
+        if role.is_empty() | next_role.is_empty() {
+            let address = address_role(function, inst);
+            [role, next_role] = [role, next_role].map(|role| if role.is_empty() { address } else { role });
+        }
         for operand in operands {
             if let Some(reg) = operand.reg() {
                 let entry = &mut entries[reg.index()];
@@ -203,7 +207,7 @@ impl Uses {
                 } else {
                     (entry.user, entry.count) = (if entry.count == 0 { place } else { entry.user }, entry.count + 1);
                     entry.is_computed_with |= is_integer;
-                    entry.usage |= if role.is_empty() { address_role(function, inst) } else { role };
+                    entry.usage |= role;
                 }
             }
             (role, next_role) = (next_role, last_role);

@@ -74,9 +74,13 @@ impl Values {
 
     /// The nodes that the skeleton, or another region, needs.
     pub fn roots(&self) -> Vec<Id> {
-        let mut roots = Vec::with_capacity(self.in_graph.len());
-        let needed = self.in_graph.iter().map(|reg| &self[reg.index()]).filter(|it| it.is_pure & it.is_root);
-        needed.for_each(|value| roots.extend(value.node));
+        // Without a branch, which would be mispredicted for one value in three.
+        let (mut roots, mut count) = (vec![Id::default(); self.in_graph.len()], 0);
+        for value in self.in_graph.iter().map(|reg| &self[reg.index()]) {
+            roots[count] = value.node.unwrap_or_default();
+            count += usize::from(value.is_pure & value.is_root);
+        }
+        roots.truncate(count);
         roots
     }
 

@@ -237,6 +237,13 @@ impl Inst {
         }
     }
 
+    /// Takes these flags away. It has no branch, since a pass over a function cannot predict who has them.
+    #[inline]
+    pub fn clear_flags(&mut self, flags: Flags) {
+        self.source = std::hint::select_unpredictable(self.flags.intersects(flags), Text::default(), self.source);
+        self.flags -= flags;
+    }
+
     pub fn set_def(&mut self, index: usize, reg: VReg) {
         (self.operands[index], self.source) = (reg.into(), Text::default());
     }

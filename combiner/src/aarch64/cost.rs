@@ -15,8 +15,9 @@ pub(super) const SINGLE: Price = Price::of(ONE);
 pub(super) const MULTIPLY: Price = Price::of(ONE + 10);
 
 /// A 64-bit or 128-bit vector of whole bytes.
+#[inline]
 pub(super) fn is_neon(ty: Llt) -> bool {
-    ty.is_vector() && matches!(ty.size(), 64 | 128) && matches!(ty.bits(), 8 | 16 | 32 | 64)
+    ty.is_vector() && matches!(ty.size(), 64 | 128) && matches!(ty.bits(), 8..=64)
 }
 
 pub(super) fn only_if(is_selectable: bool, price: Price) -> Price {

@@ -81,6 +81,13 @@ pub fn repeated(start: u8, width: u8, size: u8) -> Map {
     INDEXES.simd_lt(u8x16::splat(size)).select(lanes, u8x16::splat(ZERO)).to_array()
 }
 
+/// The map with `count` consecutive codes, from `start` on, in its bytes from `at` on.
+#[inline]
+pub fn with_run(map: &Map, at: u8, count: u8, start: u8) -> Map {
+    let offsets = INDEXES - u8x16::splat(at);
+    offsets.simd_lt(u8x16::splat(count)).select(offsets + u8x16::splat(start), u8x16::from_array(*map)).to_array()
+}
+
 /// The map with only the bytes of `kept` specified.
 #[inline]
 pub fn only(map: &Map, kept: u16) -> Map {

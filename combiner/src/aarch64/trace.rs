@@ -1,7 +1,7 @@
 //! Follows each byte of a vector back to the value that it comes from.
 
 use super::cost::{is_in_fpr, is_neon};
-use super::permutes::{ANY, CONSTANTS, ZERO, source_of};
+use super::permutes::{ANY, CONSTANTS, ZERO, source_of, with_run};
 use super::plan::{Input, Problem};
 use crate::graph::Graph;
 use crate::lanes::{MAX_STEPS, Source};
@@ -118,9 +118,10 @@ impl Trace {
         } else {
             Source::Here
         };
-        let is_work = is_neon(node.ty)
-            && !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr);
-        if let Some(class) = class.filter(|_| is_work && source != Source::Here) {
+        let is_work = || {
+            !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr) && is_neon(node.ty)
+        };
+        if let Some(class) = class.filter(|_| !matches!(source, Source::Here) && is_work()) {
             let is_part_of_root = graph.class(class).usage == Usage::FILLED
                 || node.op == Op::Piece
                 || (node.op == Op::Concat && graph.is_undef(node.arg(1)));
@@ -170,14 +171,18 @@ impl Trace {
             _ => {}
         }
         let start = 16 * self.input(rewriter, class?)? + (low / 8) as u8;
-        (0..count).for_each(|offset| self.problem.map[at + offset] = start + offset as u8);
+        self.problem.map = with_run(&self.problem.map, at as u8, count as u8, start);
         Some(())
     }
 
+    #[inline]
     fn input(&mut self, rewriter: &Rewriter<'_>, class: Id) -> Option<u8> {
-        if let Some(index) = self.sources.iter().position(|known| *known == class) {
-            return Some(index as u8);
-        }
+        let known = self.sources.iter().position(|known| *known == class);
+        known.map(|index| index as u8).or_else(|| self.add_input(rewriter, class))
+    }
+
+    #[inline(never)]
+    fn add_input(&mut self, rewriter: &Rewriter<'_>, class: Id) -> Option<u8> {
         let (graph, ty) = (&rewriter.graph, rewriter.graph.ty(class));
         let is_usable = is_neon(ty) || ty.size() == 32 || !ty.is_vector() && matches!(ty.bits(), 8 | 16 | 64 | 128);
         if !is_usable || self.sources.len() == CONSTANTS as usize {

@@ -208,7 +208,7 @@ impl Op {
     }
 
     pub fn from_name(name: &str) -> Option<Op> {
-        Op::candidates(name.as_bytes()).find(|op| op.name() == name)
+        Op::find(name.as_bytes(), |op| op.name() == name)
     }
 
     /// The opcode whose name is the first `length` of these bytes.
@@ -216,13 +216,17 @@ impl Op {
     pub(crate) fn from_prefix(bytes: &[u8; 32], length: usize) -> Option<Op> {
         let (name, head) = (bytes.get(..length)?, u128::from_le_bytes(*bytes.first_chunk()?));
         let head = head & crate::low_bits(8 * length as u32);
-        let has_it = |op: &Op| HEADS[op.index()] == head && (length < 16 || op.name().as_bytes() == name);
-        Op::candidates(name).find(has_it).filter(|op| op.name().len() == length)
+        let is_whole = length < 16 && name.last() != Some(&0);
+        Op::find(name, |op| HEADS[op.index()] == head && (is_whole || op.name().as_bytes() == name))
     }
 
     #[inline(always)]
-    fn candidates(name: &[u8]) -> impl Iterator<Item = Op> {
-        (name_hash(name)..).map_while(|slot| BY_NAME[slot % BY_NAME.len()])
+    fn find(name: &[u8], is_it: impl Fn(Op) -> bool) -> Option<Op> {
+        let mut slot = name_hash(name);
+        while !is_it(BY_NAME[slot % BY_NAME.len()]?) {
+            slot += 1;
+        }
+        BY_NAME[slot % BY_NAME.len()]
     }
 
     pub fn from_rule_name(name: &str) -> Option<Op> {
