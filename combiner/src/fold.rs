@@ -1,9 +1,9 @@
 //! Constant folding, by the one definition of each opcode's meaning.
 
 use crate::book::{ProcedureId, procedures};
+use crate::graph::Survey;
 use crate::node::Node;
 use crate::rewrite::Rewriter;
-use crate::survey::Survey;
 use egg::Id;
 use gmir_ir::opcode::Kind;
 use gmir_ir::semantics::{self, Concrete, Term, Value};

@@ -32,13 +32,13 @@ mod build;
 mod builtin;
 mod compiled;
 mod cost;
-mod covers;
 mod demanded;
 pub mod explore;
 mod extract;
 pub mod facts;
 mod fold;
 mod graph;
+mod groups;
 mod handback;
 mod instance;
 mod lanes;
@@ -51,7 +51,6 @@ mod rewrite;
 mod saturate;
 mod skeleton;
 mod sme;
-mod survey;
 mod uses;
 mod values;
 
@@ -219,11 +218,7 @@ impl Combiner {
         if tables.model != Model::Amdgpu {
             has_changed |= skeleton::after(function, &cfg, target, tables.model, &mut log);
         } else {
-            has_changed |= function.remove_dead_code();
-            if amdgpu::finish(function, target) {
-                function.remove_dead_code();
-                has_changed = true;
-            }
+            has_changed |= amdgpu::finish(function, target) | function.remove_dead_code();
         }
         // A rewrite may have made these promises untrue, and LLVM hands over some that never held.
         for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts).filter(|_| has_changed) {

@@ -45,7 +45,12 @@ struct Placer<'p> {
 impl Placement {
     pub fn new(function: &Function) -> Placement {
         let renamed = (0..function.vregs.len() as u32).map(|index| Some(VReg(index))).collect();
-        Placement { renamed, additions: Vec::new(), has_changed: false, has_strays: false }
+        Placement {
+            renamed,
+            additions: Vec::with_capacity(function.vregs.len() / 8),
+            has_changed: false,
+            has_strays: false,
+        }
     }
 
     /// Rewrites one region. Constants that nothing uses are left for dead-code removal.
@@ -70,8 +75,11 @@ impl Placement {
             for index in span.indexes.clone() {
                 let inst = &mut block.insts[index as usize];
                 placer.place = Place { block: span.block, index };
-                placer.done.has_strays |= inst.op().is(Traits::META) | (inst.is_phi() & !is_at_top);
-                is_at_top &= inst.is_phi();
+                if inst.is_phi() || inst.op().is(Traits::META) {
+                    placer.done.has_strays |= !(inst.is_phi() && is_at_top);
+                    continue;
+                }
+                is_at_top = false;
                 if !placer.instruction(inst)? {
                     block.take(index);
                 }
@@ -102,12 +110,10 @@ impl Placer<'_> {
     /// Says whether the instruction stays.
     #[inline]
     fn instruction(&mut self, inst: &mut Inst) -> Result<bool, Error> {
-        let first = inst.results().first().and_then(|result| result.reg());
+        let (first, count) = (inst.results().first().and_then(|result| result.reg()), inst.results().len());
         let Some(def) = first.filter(|def| self.values[def.index()].is_pure) else {
-            if !inst.is_phi() && !inst.op().is(Traits::META) {
-                let renamed = &self.done.renamed[..];
-                self.done.has_changed |= inst.map_uses(|reg| renamed[reg.index()].unwrap_or(reg));
-            }
+            let renamed = &self.done.renamed[..];
+            self.done.has_changed |= inst.map_uses(|reg| renamed[reg.index()].unwrap_or(reg));
             return Ok(true);
         };
         if self.values[def.index()].is_literal {
@@ -115,7 +121,7 @@ impl Placer<'_> {
             return Ok(true);
         }
         (self.origin, self.offset) = (self.function.origin(inst), inst.offset());
-        if inst.results().len() == 1 {
+        if count == 1 {
             let stays = self.keeps_its_node(def, inst);
             if stays {
                 self.keep(inst, &[true])?
@@ -145,7 +151,7 @@ impl Placer<'_> {
     }
 
     /// Whether the input's own instruction is the chosen form of `def`, and the first to compute it.
-    #[inline]
+    #[inline(always)]
     fn keeps_its_node(&self, def: VReg, inst: &Inst) -> bool {
         let (Some(node), class) = (self.values[def.index()].node, self.class_of(def)) else { return false };
         let has_constant_first =
@@ -159,15 +165,16 @@ impl Placer<'_> {
             && !has_constant_first()
     }
 
-    #[inline]
+    #[inline(always)]
     fn keep(&mut self, inst: &mut Inst, stays: &[bool]) -> Result<(), Error> {
-        for index in 0..inst.operands().len() {
-            if let Operand::Reg(reg) = inst.operands()[index]
-                && self.done.renamed[reg.index()] != Some(reg)
-            {
-                inst.set_operand(index, self.compute(self.class_of(reg), None)?.into());
-                self.done.has_changed = true;
+        let is_renamed = |done: &Placement, reg: VReg| done.renamed[reg.index()] != Some(reg);
+        if inst.uses().any(|reg| is_renamed(self.done, reg)) {
+            for index in 0..inst.operands().len() {
+                if let Some(reg) = inst.operands()[index].reg().filter(|reg| is_renamed(self.done, *reg)) {
+                    inst.set_operand(index, self.compute(self.class_of(reg), None)?.into());
+                }
             }
+            self.done.has_changed = true;
         }
         for (index, stays) in stays.iter().enumerate() {
             let def = inst.def(index);
@@ -225,7 +232,7 @@ impl Placer<'_> {
     }
 
     /// A vreg that holds the class here. A constant of one instruction is made again in each block, as llc prefers.
-    #[inline]
+    #[inline(always)]
     fn available(&self, class: Id) -> Option<VReg> {
         let node = self.graph.node(class);
         if node.is_leaf() {

@@ -17,6 +17,11 @@ pub struct Span {
 }
 
 impl Span {
+    #[inline]
+    pub fn whole(function: &Function, block: u32) -> Span {
+        Span { block, indexes: 0..function.blocks[block as usize].insts.len() as u32 }
+    }
+
     /// Those that are code, each after its index.
     #[inline]
     pub fn code<'f>(&self, function: &'f Function) -> impl Iterator<Item = (u32, &'f Inst)> + use<'f> {
@@ -27,8 +32,7 @@ impl Span {
 
 /// The blocks of `order`, in regions of `size` instructions. Debug information does not count, or it would move the cuts.
 pub fn cut(function: &Function, order: &[u32], size: usize) -> Vec<Vec<Span>> {
-    let whole = |block: &u32| Span { block: *block, indexes: 0..function.blocks[*block as usize].insts.len() as u32 };
-    let spans: Vec<Span> = order.iter().map(whole).collect();
+    let spans: Vec<Span> = order.iter().map(|block| Span::whole(function, *block)).collect();
     if spans.iter().map(|span| span.indexes.len()).sum::<usize>() <= size {
         return vec![spans];
     }

@@ -6,8 +6,7 @@
 //! stands. egg's `rebuild` would merge congruent classes across homes; [`CONGRUENCE`] does its work instead.
 
 use crate::book::procedures;
-use crate::covers::Choice;
-use crate::extract::{Extractor, Form, Selection};
+use crate::extract::{Choice, Extractor, Form, Selection};
 use crate::graph::{Graph, Link};
 use crate::node::{Node, id};
 use crate::rewrite::Rewriter;

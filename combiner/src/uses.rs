@@ -1,7 +1,7 @@
 //! Where each vreg is defined, and what its users do with it.
 
 pub use gmir_ir::Place;
-use gmir_ir::{Cfg, Function, Inst, Op, Operand, Traits, VReg};
+use gmir_ir::{Census, Cfg, Function, Inst, Op, Operand, Traits, VReg};
 
 bitflags::bitflags! {
     /// The roles in which a value is used.
@@ -169,7 +169,7 @@ impl Uses {
         for block in cfg.order.iter().rev().copied().chain(unreachable) {
             for (index, inst) in function.blocks[block as usize].insts.iter().enumerate().rev() {
                 if !inst.op().is(Traits::META) {
-                    uses.note(function, inst, Place { block, index: index as u32 });
+                    uses.note(function, inst, Place { block, index: index as u32 }, |_| {});
                 }
             }
         }
@@ -179,39 +179,8 @@ impl Uses {
     /// Leaves out the dead instructions, and gives their places too.
     pub fn of_live_code(function: &Function) -> (Uses, Vec<Place>) {
         let mut uses = Uses::empty(function);
-        let dead = function.find_dead_code(|inst, place| uses.note(function, inst, place));
+        let dead = function.find_dead_code(&mut uses);
         (uses, dead)
-    }
-
-    #[inline(always)]
-    fn note(&mut self, function: &Function, inst: &Inst, place: Place) {
-        let (op, entries) = (inst.op(), &mut self.entries[..]);
-        let next = std::mem::replace(&mut self.first_links[op.index()], self.links.len() as u32);
-        self.links.push((place, next));
-        let (results, operands) = inst.parts();
-        for result in results {
-            if let Some(def) = result.reg() {
-                (entries[def.index()].def, entries[def.index()].op) = (place, op);
-            }
-        }
-        let ([mut role, mut next_role, last_role], is_integer) = ROLES[op.index()];
-        if role.is_empty() | next_role.is_empty() {
-            let address = address_role(function, inst);
-            [role, next_role] = [role, next_role].map(|role| if role.is_empty() { address } else { role });
-        }
-        for operand in operands {
-            if let Some(reg) = operand.reg() {
-                let entry = &mut entries[reg.index()];
-                if matches!(operand, Operand::Marked { is_def: true, .. }) {
-                    (entry.def, entry.op) = (place, op);
-                } else {
-                    (entry.user, entry.count) = (if entry.count == 0 { place } else { entry.user }, entry.count + 1);
-                    entry.is_computed_with |= is_integer;
-                    entry.usage |= role;
-                }
-            }
-            (role, next_role) = (next_role, last_role);
-        }
     }
 
     #[inline]
@@ -239,6 +208,48 @@ impl Uses {
         match function.ty(reg).bits() {
             width @ 1..=64 => Some((bits as i64) << (64 - width) >> (64 - width)),
             width => gmir_ir::signed(bits, width).try_into().ok(),
+        }
+    }
+}
+
+impl Census for Uses {
+    #[inline]
+    fn is_used(&self, reg: VReg) -> bool {
+        self[reg].count > 0
+    }
+
+    #[inline(always)]
+    fn note(&mut self, function: &Function, inst: &Inst, place: Place, mut first_use: impl FnMut(VReg)) {
+        let (op, entries) = (inst.op(), &mut self.entries[..]);
+        let next = std::mem::replace(&mut self.first_links[op.index()], self.links.len() as u32);
+        self.links.push((place, next));
+        let (results, operands) = inst.parts();
+        for result in results {
+            if let Some(def) = result.reg() {
+                (entries[def.index()].def, entries[def.index()].op) = (place, op);
+            }
+        }
+        let ([mut role, mut next_role, last_role], is_integer) = ROLES[op.index()];
+        if role.is_empty() | next_role.is_empty() {
+            let address = address_role(function, inst);
+            [role, next_role] = [role, next_role].map(|role| if role.is_empty() { address } else { role });
+        }
+        for operand in operands {
+            if let Some(reg) = operand.reg() {
+                let entry = &mut entries[reg.index()];
+                if matches!(operand, Operand::Marked { is_def: true, .. }) {
+                    (entry.def, entry.op) = (place, op);
+                } else {
+                    if entry.count == 0 {
+                        entry.user = place;
+                        first_use(reg);
+                    }
+                    entry.count += 1;
+                    entry.is_computed_with |= is_integer;
+                    entry.usage |= role;
+                }
+            }
+            (role, next_role) = (next_role, last_role);
         }
     }
 }

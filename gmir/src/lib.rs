@@ -39,6 +39,7 @@ mod splice;
 mod text;
 
 pub use cfg::Cfg;
+pub use dead_code::Census;
 pub use error::{Error, line_number};
 pub use flags::{Flags, class, predicate};
 pub use function::{Block, Dialect, Function, Place, Spelling, Text, VReg, VRegInfo};

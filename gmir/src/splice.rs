@@ -19,10 +19,18 @@ impl Block {
         std::mem::replace(&mut self.insts[index as usize], Inst::blank(Op::Comment))
     }
 
+    /// `first` is the place of the first addition.
+    ///
     /// A block may hold a million instructions, so this needs room only for those by which it grows.
-    fn splice(&mut self, mut addition_at: impl FnMut(usize) -> Option<Inst>, waiting: &mut VecDeque<Inst>) {
-        let (insts, mut done) = (&mut self.insts, 0);
-        for index in 0..insts.len() {
+    fn splice(
+        &mut self,
+        first: usize,
+        mut addition_at: impl FnMut(usize) -> Option<Inst>,
+        waiting: &mut VecDeque<Inst>,
+    ) {
+        let insts = &mut self.insts;
+        let mut done = insts.iter().take(first).take_while(|inst| !inst.is_gap()).count();
+        for index in done..insts.len() {
             while let Some(new) = addition_at(index) {
                 if waiting.is_empty() && done < index {
                     (insts[done], done) = (new, done + 1);
@@ -56,13 +64,13 @@ impl Function {
     /// each other, in the order of their places.
     pub fn splice(&mut self, additions: impl IntoIterator<Item = (Place, Inst)>) {
         let mut additions = additions.into_iter().peekable();
-        let mut waiting = VecDeque::with_capacity(additions.size_hint().0);
-        while let Some(&(Place { block, .. }, _)) = additions.peek() {
+        let mut waiting = VecDeque::with_capacity(additions.size_hint().0.min(64));
+        while let Some(&(Place { block, index: first }, _)) = additions.peek() {
             let addition_at = |index: usize| {
                 let is_due = additions.peek()?.0 == Place { block, index: index as u32 };
                 if is_due { additions.next().map(|(_, inst)| inst) } else { None }
             };
-            self.blocks[block as usize].splice(addition_at, &mut waiting);
+            self.blocks[block as usize].splice(first as usize, addition_at, &mut waiting);
             assert!(additions.peek().is_none_or(|(next, _)| next.block != block), "the additions are in order");
         }
         for block in self.blocks.iter_mut().filter(|block| block.has_gaps) {

@@ -1,5 +1,6 @@
 //! AArch64 with NEON: costs and the lane planner.
 
+pub(crate) mod bank;
 mod cost;
 mod idioms;
 pub(crate) mod immediates;

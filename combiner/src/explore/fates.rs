@@ -1,8 +1,7 @@
 //! What becomes of each instruction of the input.
 
 use super::Outcome;
-use crate::covers::Choice;
-use crate::extract::Form;
+use crate::extract::{Choice, Form};
 use crate::graph::Link;
 use egg::Id;
 use gmir_ir::{Inst, Op, VReg};

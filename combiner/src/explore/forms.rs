@@ -3,7 +3,7 @@
 use super::fates::Fates;
 use super::{Explorer, Form, MAX_OTHERS, Outcome, tenths};
 use crate::cost::{ONE, Price};
-use crate::covers::Choice;
+use crate::extract::Choice;
 use crate::graph::Link;
 use crate::saturate::{edges, ids};
 use egg::Id;

@@ -1,20 +1,10 @@
 //! Steers regbankselect, which guesses a bank from the nearest instructions and repairs each use by itself.
 
 use super::editor::Editor;
+use crate::aarch64::bank::{Bank, frequency};
+use crate::groups::Groups;
 use crate::uses::{Place, Usage, is_integer_arithmetic};
 use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Bank {
-    General,
-    Float,
-}
-
-impl Bank {
-    fn name(self) -> &'static str {
-        if self == Bank::General { "gpr" } else { "fpr" }
-    }
-}
 
 /// The bank of the physical register, or the class, on one side of a copy.
 fn bank_of_register(editor: &Editor<'_>, operand: Operand) -> Option<Bank> {
@@ -22,11 +12,7 @@ fn bank_of_register(editor: &Editor<'_>, operand: Operand) -> Option<Bank> {
         Operand::Phys(text) => text,
         _ => editor.function.vregs[operand.reg()?.index()].class,
     };
-    match editor.function.text(text).as_bytes() {
-        [b'$', b'w' | b'x', ..] | [b'g', b'p', b'r', ..] => Some(Bank::General),
-        [b'$', b's' | b'd', b'0'..=b'9', ..] | [b'f', b'p', b'r', ..] => Some(Bank::Float),
-        _ => None,
-    }
+    Bank::of(editor.function.text(text))
 }
 
 /// Where an instruction must have its scalar operands.
@@ -92,10 +78,6 @@ enum Source {
     Phi(u32),
 }
 
-fn weight(editor: &Editor<'_>, place: Place) -> u32 {
-    1 << (2 * editor.cfg.loop_depth[place.block as usize].min(6))
-}
-
 fn is_word(editor: &Editor<'_>, reg: VReg) -> bool {
     matches!(editor.ty(reg), Llt::S32 | Llt::S64) && editor.is_plain(reg)
 }
@@ -110,7 +92,7 @@ impl Banks {
     /// `None` for a function in which no value is wanted in both banks, as most are.
     pub fn new(editor: &Editor<'_>) -> Option<Banks> {
         let phis: Vec<Place> = editor.places(Op::Phi).filter(|phi| is_word(editor, editor.inst(*phi).def(0))).collect();
-        let (sources, webs) = (vec![Source::Other; editor.function.vregs.len()], (0..phis.len()).collect());
+        let (sources, webs) = (vec![Source::Other; editor.function.vregs.len()], Vec::new());
         let mut banks = Banks { sources, webs, votes: vec![Votes::default(); phis.len()], phis, crossings: Vec::new() };
         banks.join_phis(editor);
 
@@ -144,18 +126,18 @@ impl Banks {
         (0..)
             .zip(&self.phis)
             .for_each(|(number, phi)| self.sources[editor.inst(*phi).def(0).index()] = Source::Phi(number));
+        let mut groups = Groups::new(self.phis.len());
         for (number, phi) in self.phis.iter().enumerate() {
             for reg in editor.inst(*phi).uses() {
                 if let Source::Phi(other) = self.sources[reg.index()] {
-                    let (one, other) = (leader(&mut self.webs, number), leader(&mut self.webs, other as usize));
-                    self.webs[one.max(other)] = one.min(other);
+                    groups.join(number, other as usize);
                 } else if let Some(bank) = home(editor, reg) {
-                    self.votes[number].add(bank, weight(editor, editor.uses[reg].def));
+                    self.votes[number].add(bank, frequency(editor.cfg, editor.uses[reg].def.block));
                 }
             }
         }
+        self.webs = (0..self.phis.len()).map(|number| groups.find(number)).collect();
         for number in 0..self.phis.len() {
-            self.webs[number] = self.webs[self.webs[number]];
             let Votes([general, float]) = std::mem::take(&mut self.votes[number]);
             self.votes[self.webs[number]].add(Bank::General, general);
             self.votes[self.webs[number]].add(Bank::Float, float);
@@ -168,7 +150,9 @@ impl Banks {
         for (index, operand) in inst.operands().iter().enumerate() {
             let Operand::Reg(reg) = *operand else { continue };
             match self.sources[reg.index()] {
-                Source::Phi(number) => self.votes[self.webs[number as usize]].add(bank, weight(editor, place)),
+                Source::Phi(number) => {
+                    self.votes[self.webs[number as usize]].add(bank, frequency(editor.cfg, place.block))
+                }
                 Source::Float if bank == Bank::General => self.crossings.push((reg, place, index)),
                 _ => {}
             }
@@ -221,14 +205,6 @@ impl Banks {
         }
         count
     }
-}
-
-fn leader(leaders: &mut [usize], mut member: usize) -> usize {
-    while leaders[member] != member {
-        leaders[member] = leaders[leaders[member]];
-        member = leaders[member];
-    }
-    member
 }
 
 /// The 128-bit vector of which `reg` is a lane other than the first, and that lane.

@@ -3,6 +3,7 @@
 //! Instructions keep their places until [`Editor::finish`] puts the new ones in. A count of uses may be too high, but
 //! never too low. A new vreg has no def that a combine could match.
 
+use crate::regions::Span;
 use crate::uses::{Entry, Place, Uses, pointer_index};
 use gmir_ir::{Access, Cfg, Function, Inst, Llt, Op, Operand, Traits, VReg};
 use gmir_legalizer::Target;
@@ -92,9 +93,8 @@ impl<'e> Editor<'e> {
     #[inline]
     pub fn sweep(&self, mut visit: impl FnMut(&Inst, Place)) {
         for &block in &self.cfg.order {
-            let insts = (0..).zip(&self.function.blocks[block as usize].insts);
-            insts
-                .filter(|(_, inst)| !inst.op().is(Traits::META))
+            Span::whole(self.function, block)
+                .code(self.function)
                 .for_each(|(index, inst)| visit(inst, Place { block, index }));
         }
     }

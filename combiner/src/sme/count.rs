@@ -1,7 +1,8 @@
 //! Counts the instructions that llc will make of a finished function: its selected SVE, and its generic scalars.
 
-use super::groups::Groups;
+use crate::aarch64::bank::{Bank, frequency};
 use crate::aarch64::immediates::{integer_moves, is_arithmetic, is_logical, is_offset, is_small_float};
+use crate::groups::Groups;
 use gmir_ir::{Cfg, Function, Inst, Op, Operand, Traits, VReg, signed};
 
 /// Some instructions. One in a loop counts several times.
@@ -10,10 +11,6 @@ pub(super) struct Charge {
     pub offsets: [usize; 2],
     pub price: u64,
 }
-
-/// Register banks, as a set.
-const GENERAL: u8 = 1;
-const FLOAT: u8 = 2;
 
 /// A load or a store: its opcode, its size in bytes, its base and its offset from that.
 type Place = (Op, i128, VReg, i128);
@@ -28,7 +25,7 @@ pub(super) fn charges(function: &Function) -> Vec<Charge> {
     let (cfg, count) = (Cfg::new(function), function.vregs.len());
     let mut counter = Counter { function, defs: vec![None; count], users: vec![Vec::new(); count] };
     // Values that go from one to the other in whichever bank they are, and the banks in which each group is wanted.
-    let (mut groups, mut banks) = (Groups::new(count), vec![0; count]);
+    let (mut groups, mut banks) = (Groups::new(count), vec![[false; 2]; count]);
     for inst in function.insts().filter(|inst| !inst.op().is(Traits::META)) {
         inst.defs().for_each(|def| counter.defs[def.index()] = Some(inst));
         inst.uses().for_each(|reg| counter.users[reg.index()].push(inst));
@@ -38,7 +35,7 @@ pub(super) fn charges(function: &Function) -> Vec<Charge> {
     }
     let mut charges = Vec::new();
     for &block in &cfg.order {
-        let (weight, mut unpaired) = (1u64 << (2 * cfg.loop_depth[block as usize].min(6)), None);
+        let (weight, mut unpaired) = (u64::from(frequency(&cfg, block)), None);
         for inst in function.blocks[block as usize].insts.iter().filter(|inst| !inst.op().is(Traits::META)) {
             let mut charge = |neighbour: Option<&Inst>, price: u64| {
                 charges.push(Charge { offsets: [inst.offset(), neighbour.unwrap_or(inst).offset()], price });
@@ -49,10 +46,10 @@ pub(super) fn charges(function: &Function) -> Vec<Charge> {
             charge(user, u64::from(counter.price(inst, &mut unpaired)) * if is_invariant { 1 } else { weight });
             for (reg, bank) in counter.banks(inst) {
                 let held = &mut banks[groups.find(reg.index())];
-                if *held != 0 && *held & bank == 0 {
+                if held.contains(&true) && !held[bank as usize] {
                     charge(counter.defs[reg.index()], weight);
                 }
-                *held |= bank;
+                held[bank as usize] = true;
             }
         }
     }
@@ -65,12 +62,9 @@ fn keeps_bank(op: Op) -> bool {
 
 impl Counter<'_> {
     /// The vregs of an instruction that must be in one bank, each with that bank.
-    fn banks(&self, inst: &Inst) -> impl Iterator<Item = (VReg, u8)> {
+    fn banks(&self, inst: &Inst) -> impl Iterator<Item = (VReg, Bank)> {
         let (function, op) = (self.function, inst.op());
-        let named = |name: &str| match name.trim_start_matches('$').as_bytes() {
-            [b'f' | b'z', ..] | [b'b' | b'h' | b's' | b'd' | b'q', b'0'..=b'9', ..] => FLOAT,
-            _ => GENERAL,
-        };
+        let named = |name: &str| Bank::of(name).unwrap_or(Bank::General);
         let physical = inst.results().iter().chain(inst.operands()).find_map(|operand| match operand {
             Operand::Phys(name) if op == Op::Copy => Some(named(function.text(*name))),
             _ => None,
@@ -79,9 +73,9 @@ impl Counter<'_> {
         let is_free = keeps_bank(op) || matches!(op, Op::Constant | Op::FConstant | Op::Undef | Op::Load | Op::Store);
         let bank = move |reg: VReg, float: Traits| {
             let info = function.vregs[reg.index()];
-            let own = if op.is(float) { FLOAT } else { GENERAL };
+            let own = if op.is(float) { Bank::Float } else { Bank::General };
             let class = (!info.class.is_empty()).then(|| named(function.text(info.class)));
-            let by_type = (info.ty.is_vector() || info.ty.size() > 64).then_some(FLOAT);
+            let by_type = (info.ty.is_vector() || info.ty.size() > 64).then_some(Bank::Float);
             class.or(by_type).or((!is_free).then_some(own)).into_iter().chain(physical).map(move |bank| (reg, bank))
         };
         let operands = inst.uses().flat_map(move |reg| bank(reg, Traits::FLOAT_IN));

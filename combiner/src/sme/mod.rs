@@ -2,7 +2,6 @@
 
 mod cost;
 mod count;
-mod groups;
 mod webs;
 
 pub(crate) use cost::price;

@@ -5,7 +5,7 @@
 //! the result knows the place in the file of the one that it stands for, and is charged to that one's web.
 
 use super::count::{Charge, charges};
-use super::groups::Groups;
+use crate::groups::Groups;
 use gmir_ir::{Function, Inst, Llt, Op, Traits, VReg};
 use hashbrown::{HashMap, HashSet};
 

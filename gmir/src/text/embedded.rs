@@ -17,6 +17,7 @@ pub struct EmbeddedIr<'a> {
     others: OnceLock<HashMap<String, Range<usize>>>,
     flags: OnceLock<Vec<String>>,
     has_sme: OnceLock<bool>,
+    has_sme_attributes: OnceLock<bool>,
 }
 
 /// The first line of a function in the IR, with its attribute group.
@@ -119,6 +120,11 @@ impl<'a> EmbeddedIr<'a> {
             memmem::find_iter(bytes, "aarch64").any(is_sme) || memmem::find(bytes, b"vscale").is_some()
         };
         *self.has_sme.get_or_init(search)
+    }
+
+    /// Whether an attribute group speaks of SME.
+    pub fn has_sme_attributes(&self) -> bool {
+        *self.has_sme_attributes.get_or_init(|| self.groups.values().any(|group| group.contains("\"aarch64_")))
     }
 
     /// The text of the attribute group `#N`.

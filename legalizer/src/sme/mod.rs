@@ -24,6 +24,7 @@ mod za;
 pub use legality::verdict;
 pub use windows::ZaRewrite;
 
+use crate::aarch64::cpus::{SME, SVE};
 use crate::{Arch, Choices, Target};
 use gmir_ir::{Error, Function, Inst, Module, Op};
 use interface::{Interface, Mode, Za};
@@ -107,7 +108,10 @@ fn run(
     pass: impl FnOnce(&mut Function, Interface, &mut Choices) -> Result<(), Refusal>,
 ) -> Result<Option<String>, Error> {
     // Most modules say in their IR that they have nothing of this, and their legal functions need not be read.
-    let is_plain = || !module.ir.has_sme() && !module.ir.text.is_empty();
+    // Without SVE or SME, only an attribute could say otherwise.
+    let is_able = target.supports(SVE) || target.supports(SME) || target.is_streaming;
+    let has_sme = || (is_able || module.ir.has_sme_attributes()) && module.ir.has_sme();
+    let is_plain = || !has_sme() && !module.ir.text.is_empty();
     if target.arch != Arch::AArch64
         || (is_plain() && (function.flag("legalized") || !Phase::Scalable.has_work(function, target)))
     {

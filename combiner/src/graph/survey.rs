@@ -1,13 +1,14 @@
 //! What follows for a node from its operands, gathered in one pass over them before it is added.
 
+use super::Graph;
 use crate::compiled::table::type_slot;
 use crate::facts::{self, Facts, Known};
-use crate::graph::Graph;
 use crate::node::Node;
 use gmir_ir::Op;
 
-/// How many types make a key: the result's, and those of the first operands.
-const KEY_TYPES: usize = 4;
+/// A key has five bits for the type of each of up to three operands.
+const KEY_OPERANDS: usize = 3;
+const OPERAND_BITS: usize = 5 * KEY_OPERANDS;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Survey {
@@ -24,14 +25,10 @@ impl Survey {
     /// Of a node without operands.
     #[inline]
     pub fn of_leaf(node: &Node, facts: Facts) -> Survey {
-        let type_key = with_slot(node.op.index() as u32 + 1, type_slot(node.ty)) << (5 * (KEY_TYPES - 1));
+        let slot = u32::from(type_slot(node.ty));
+        let type_key = if slot == 0 { 0 } else { ((node.op.index() as u32) << 5 | slot) << OPERAND_BITS };
         Survey { facts, height: 0, type_key, has_constant_operands: true, has_uniform_operands: true }
     }
-}
-
-#[inline(always)]
-fn with_slot(key: u32, slot: u8) -> u32 {
-    if key == 0 || slot == 0 { 0 } else { key << 5 | u32::from(slot) }
 }
 
 impl Graph<'_> {
@@ -46,7 +43,9 @@ impl Graph<'_> {
             &mut many
         });
         let (values, immediates) = known.split_at_mut(operands.len());
-        let (mut slots, mut is_common) = (0, operands.len() < KEY_TYPES || node.op == Op::BuildVector);
+        // The lanes of a build-vector have one type.
+        let is_short = operands.len() <= KEY_OPERANDS || node.op == Op::BuildVector;
+        let (mut slots, mut is_common) = (0, is_short && survey.type_key != 0);
         for (known, operand) in values.iter_mut().zip(operands) {
             let entry = self.entry(*operand);
             *known = Known { ty: entry.node.ty, facts: entry.facts };
@@ -56,11 +55,7 @@ impl Graph<'_> {
             (slots, is_common) = (slots << 5 | u32::from(entry.type_slot), is_common & (entry.type_slot != 0));
         }
         (0..).zip(immediates).for_each(|(index, known)| *known = Known::immediate(node.imm(index)));
-        survey.type_key = if is_common && survey.type_key != 0 {
-            survey.type_key | (slots % (1 << (5 * (KEY_TYPES - 1))))
-        } else {
-            0
-        };
+        survey.type_key = if is_common { survey.type_key | (slots % (1 << OPERAND_BITS)) } else { 0 };
         let (known, has_undefined_lanes) =
             if node.op == Op::Shuffle { self.read_sources(node, known) } else { (&*known, false) };
         survey.facts = facts::transfer(node.op, node.flags(), node.ty, known);

@@ -4,16 +4,19 @@
 //! that class keeps alive and prices every alternative against what remains. A value used twice is thus paid for once,
 //! and the cost never rises.
 
+mod covers;
+mod selection;
+
+pub use covers::Choice;
+pub use selection::{Form, Inner, Selection};
+
 use crate::cost::Price;
-use crate::covers::{Choice, Cover, Covers, ILLEGAL, INFINITE, Pick};
-use crate::graph::{Entry, Graph, Link};
+use crate::graph::{Entry, Graph};
 use crate::lanes::is_lane_traffic;
 use crate::node::{id, word};
+use covers::{Cover, Covers, ILLEGAL, INFINITE, Pick};
 use egg::Id;
 use gmir_ir::Cfg;
-use hashbrown::HashMap;
-use smallvec::SmallVec;
-use std::hint::select_unpredictable;
 
 /// How many values one trial may take away, and how deep it looks into new ones.
 const TRIAL_SIZE: usize = 48;
@@ -382,48 +385,4 @@ impl<'g> Extractor<'g> {
             .map(|state| u64::from(self.covers[state.pick].cost))
             .sum()
     }
-
-    /// For each class that the function needs, its node, or the node that an edge leads to.
-    pub fn finish(&self) -> Selection {
-        let graph = self.graph;
-        let mut tiles: Vec<&[(Id, Id)]> = Vec::with_capacity(graph.link_count());
-        let first_form = |state: &State| match self.covers.choice(state.pick) {
-            Choice::Node(node) => select_unpredictable(state.references > 0, Form::Node(node), Form::Dead),
-            Choice::Link(_) if state.references == 0 => Form::Dead,
-            Choice::Link(link) => match graph.link(link) {
-                Link::Edge { to, .. } => Form::Alias(graph.find(to)),
-                Link::Tile { nodes, .. } => {
-                    tiles.push(nodes);
-                    Form::Node(nodes[0].1)
-                }
-            },
-        };
-        let mut forms: Vec<Form> = self.states.iter().map(first_form).collect();
-        let mut private = HashMap::new();
-        for nodes in tiles {
-            let index = |(class, _): &(Id, Id)| usize::from(graph.find(*class));
-            if nodes[1..].iter().all(|inner| forms[index(inner)] == Form::Dead) {
-                nodes[1..].iter().for_each(|inner| forms[index(inner)] = Form::Node(inner.1));
-            } else {
-                private
-                    .insert(nodes[0].1, nodes[1..].iter().map(|(class, node)| (graph.find(*class), *node)).collect());
-            }
-        }
-        Selection(forms, private)
-    }
 }
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
-    Dead,
-    Node(Id),
-    Alias(Id),
-}
-
-/// The inner nodes of a tile, each after the class that it computes.
-pub type Inner = SmallVec<[(Id, Id); 2]>;
-
-/// The outcome of extraction, by class. llc folds only what nothing else uses, so a tile whose inner values are
-/// wanted elsewhere too gets copies of its own: those stand second, under the tile's root node.
-#[derive(Debug)]
-pub struct Selection(pub Vec<Form>, pub HashMap<Id, Inner>);

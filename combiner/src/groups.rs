@@ -1,6 +1,6 @@
 //! Disjoint sets of small numbers.
 
-pub(super) struct Groups(Vec<u32>);
+pub(crate) struct Groups(Vec<u32>);
 
 impl Groups {
     /// Each number below `count` by itself.

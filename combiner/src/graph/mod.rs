@@ -3,20 +3,25 @@
 //! egg numbers nodes and classes alike: a class has the number of one of its nodes. What gmir knows of either stands
 //! in one dense table under that number, which is several times faster to read than egg's own class map.
 
+mod links;
+mod survey;
+
+pub use links::Link;
+pub(crate) use survey::Survey;
+
 use crate::compiled::table::{OpBits, splat_bit, type_slot};
 use crate::cost::{Model, Price, Verdicts};
 use crate::facts::Facts;
 use crate::node::{Node, Packed, id, word};
-use crate::survey::Survey;
 use crate::uses::{Place, Usage};
 use crate::{Tables, amdgpu};
 use egg::{EGraph, Id};
 use gmir_ir::{Cfg, Llt, Op};
 use gmir_legalizer::Target;
 use hashbrown::HashMap;
+use links::{END, Stored};
 use smallvec::SmallVec;
 
-const END: u32 = u32::MAX;
 /// Marks a scope that is one position rather than a block.
 const TWIN: u32 = 1 << 31;
 /// The scope of a node that the blocks below its own may use.
@@ -87,28 +92,6 @@ pub(crate) struct Entry {
     pub has_other_forms: bool,
     /// The simpler class that takes its place; else itself.
     pub forward: Id,
-}
-
-/// A way to compute a class other than by one of its own nodes.
-#[derive(Clone, Copy, Debug)]
-pub enum Link<'g> {
-    /// Another class that refines this one, or equals it but has an earlier home.
-    Edge { to: Id, is_exact: bool },
-    /// Nodes that llc selects as one, the root first, each after the class that it computes.
-    Tile { cost: u16, nodes: &'g [(Id, Id)] },
-}
-
-/// A link as it is kept. An edge has no nodes, and its one input is where it leads.
-#[derive(Clone, Copy, Debug)]
-struct Stored {
-    /// The next link of its class.
-    next: u32,
-    class: Id,
-    cost: u16,
-    is_exact: bool,
-    /// Where they start in the graph's lists, and how many they are.
-    inputs: (u32, u8),
-    nodes: (u32, u8),
 }
 
 /// One rewrite, kept for explanations.
@@ -278,33 +261,6 @@ impl<'t> Graph<'t> {
         std::iter::successors(Some(class), move |id| Some(self.entry(*id).next).filter(|next| *next != class))
     }
 
-    /// The edges and tiles of a class, by number.
-    #[inline]
-    pub fn links(&self, class: Id) -> impl Iterator<Item = u32> + '_ {
-        let valid = |link: u32| (link != END).then_some(link);
-        std::iter::successors(valid(self.entry(class).links), move |link| valid(self.links[*link as usize].next))
-    }
-
-    #[inline]
-    pub fn link(&self, number: u32) -> Link<'_> {
-        let Stored { cost, is_exact, inputs, nodes: (start, count), .. } = self.links[number as usize];
-        match count {
-            0 => Link::Edge { to: self.lists[inputs.0 as usize], is_exact },
-            _ => Link::Tile { cost, nodes: &self.tiled[start as usize..][..count.into()] },
-        }
-    }
-
-    pub(crate) fn link_count(&self) -> usize {
-        self.links.len()
-    }
-
-    /// The class that an edge or a tile computes, what it costs, and the classes that it needs.
-    #[inline]
-    pub(crate) fn link_cover(&self, number: u32) -> (Id, u16, &[Id]) {
-        let Stored { class, cost, inputs: (start, count), .. } = self.links[number as usize];
-        (class, cost, &self.lists[start as usize..][..count.into()])
-    }
-
     /// Whether the input still needs this value after the instruction that is being added.
     #[inline]
     pub fn outlives_cursor(&self, class: Id) -> bool {
@@ -438,43 +394,6 @@ impl<'t> Graph<'t> {
         }
     }
 
-    /// Whether an edge leads from one class to the other.
-    #[inline]
-    pub(crate) fn has_edge(&self, class: Id, other: Id) -> bool {
-        self.entry(class).has_other_forms
-            && self.links(class).any(|link| matches!(self.link(link), Link::Edge { to, .. } if self.find(to) == other))
-    }
-
-    pub(crate) fn add_edge(&mut self, class: Id, to: Id, is_exact: bool) {
-        if !self.has_edge(class, to) {
-            self.entry_mut(class).ops |= self.entry(to).ops;
-            self.entry_mut(class).has_other_forms = true;
-            self.add_link(class, 0, is_exact, &[], [to]);
-        }
-    }
-
-    pub(crate) fn add_tile(&mut self, class: Id, cost: u16, nodes: &[(Id, Id)], inputs: impl Iterator<Item = Id>) {
-        self.add_link(class, cost, false, nodes, inputs);
-    }
-
-    #[inline]
-    fn add_link(
-        &mut self,
-        class: Id,
-        cost: u16,
-        is_exact: bool,
-        nodes: &[(Id, Id)],
-        inputs: impl IntoIterator<Item = Id>,
-    ) {
-        let (first_input, first_node, next) = (self.lists.len(), self.tiled.len(), self.entry(class).links);
-        inputs.into_iter().for_each(|input| self.lists.push(input));
-        nodes.iter().for_each(|node| self.tiled.push(*node));
-        let inputs = (first_input as u32, (self.lists.len() - first_input) as u8);
-        self.entry_mut(class).links = self.links.len() as u32;
-        self.entry_mut(class).has_alternatives = true;
-        self.links.push(Stored { next, class, cost, is_exact, inputs, nodes: (first_node as u32, nodes.len() as u8) });
-    }
-
     /// Merges two equal classes that have one home.
     pub(crate) fn union(&mut self, one: Id, other: Id) {
         let (one, other) = (self.find(one), self.find(other));
@@ -485,12 +404,9 @@ impl<'t> Graph<'t> {
     }
 
     fn absorb(&mut self, leader: Id, loser: Id) {
-        let (lost, last_link) = (*self.entry(loser), self.links(loser).last());
-        if let Some(last) = last_link {
-            self.links[last as usize].next = std::mem::replace(&mut self.entry_mut(leader).links, lost.links);
-        }
+        let lost = *self.entry(loser);
+        self.move_links(loser, leader);
         self.entry_mut(loser).next = std::mem::replace(&mut self.entry_mut(leader).next, lost.next);
-        self.entry_mut(loser).links = END;
         let entry = self.entry_mut(leader);
         entry.facts = entry.facts.both(lost.facts);
         entry.last_use = entry.last_use.max(lost.last_use);
