@@ -29,8 +29,9 @@ impl Block {
         waiting: &mut VecDeque<Inst>,
     ) {
         let insts = &mut self.insts;
-        let mut done = insts.iter().take(first).take_while(|inst| !inst.is_gap()).count();
-        for index in done..insts.len() {
+        let untouched = insts.iter().take(first).take_while(|inst| !inst.is_gap()).count();
+        let mut done = untouched;
+        for index in untouched..insts.len() {
             while let Some(new) = addition_at(index) {
                 if waiting.is_empty() && done < index {
                     (insts[done], done) = (new, done + 1);

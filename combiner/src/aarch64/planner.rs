@@ -28,12 +28,9 @@ procedures! {
 
 const MAX_REMEMBERED: usize = 1 << 14;
 
-/// A plan after its cost.
-type Solution = (u32, Rc<Plan>);
-
 thread_local! {
     /// Real code asks for the same few maps again and again.
-    static SOLVED: RefCell<HashMap<Problem, Option<Solution>>> = RefCell::default();
+    static SOLVED: RefCell<HashMap<Problem, Option<Rc<Plan>>>> = RefCell::default();
 }
 
 #[inline]
@@ -64,9 +61,7 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
             return;
         }
         Op::SextInReg if let Some(trace) = Trace::of_masks(rewriter, node) => {
-            return rewriter.offer(id, LANE_MASKS, |rewriter| {
-                Some(sequence::build(rewriter, &trace, &solve(&trace.problem)?.1, node.ty))
-            });
+            return rewriter.offer(id, LANE_MASKS, |rewriter| build(rewriter, &trace, node.ty));
         }
         Op::And | Op::Or => rewriter.offer(id, BYTE_IMMEDIATE, |rewriter| logic_immediate(rewriter, node)),
         Op::BuildVector => rewriter.propose(id, REVECTORIZE, |rewriter| vectorize::rebuild(rewriter, node)),
@@ -77,12 +72,7 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
     // On its own, any other instruction that llc selects is as short as its plan would be.
     let needs_plan =
         !rewriter.graph.price(id).is_selectable() || matches!(node.op, Op::BuildVector | Op::InsertElt | Op::Bitcast);
-    // A plan waits for the next, which reaches further back. If that costs no more, it leaves this one nothing to win.
-    let mut last: Option<(Trace, Option<Solution>)> = None;
-    let offer = |rewriter: &mut Rewriter<'_>, (trace, solution): &(Trace, Option<Solution>)| {
-        rewriter
-            .offer(id, PLAN_LANES, |rewriter| Some(sequence::build(rewriter, trace, &solution.as_ref()?.1, node.ty)));
-    };
+    let mut last: Option<Trace> = None;
     for depth in [Depth::Operands, Depth::Unshared, Depth::All] {
         let Some(trace) = Trace::new(rewriter, node, depth) else {
             if node.op == Op::BuildVector && last.is_none() && depth == Depth::All {
@@ -90,30 +80,26 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
             }
             continue;
         };
-        let could_go_on = trace.could_go_on;
-        if last
-            .as_ref()
-            .is_none_or(|(last, _)| (last.problem.map, &last.sources) != (trace.problem.map, &trace.sources))
-        {
-            let solution = (needs_plan || trace.went_through).then(|| solve(&trace.problem)).flatten();
-            let cost = |solution: &Option<Solution>| solution.as_ref().map_or(u32::MAX, |(cost, _)| *cost);
-            last.iter().filter(|(_, shallow)| cost(shallow) < cost(&solution)).for_each(|last| offer(rewriter, last));
-            last = Some((trace, solution));
+        let is_new =
+            last.as_ref().is_none_or(|last| (last.problem.map, &last.sources) != (trace.problem.map, &trace.sources));
+        if is_new && (needs_plan || trace.went_through) {
+            rewriter.offer(id, PLAN_LANES, |rewriter| build(rewriter, &trace, node.ty));
         }
-        if !could_go_on {
+        if !trace.could_go_on {
             break;
         }
+        last = Some(trace);
     }
-    last.iter().for_each(|last| offer(rewriter, last));
 }
 
-fn solve(problem: &Problem) -> Option<Solution> {
-    SOLVED.with_borrow_mut(|solved| {
-        if let Some(solution) = solved.get(problem) {
-            return solution.clone();
+fn build(rewriter: &mut Rewriter<'_>, trace: &Trace, ty: Llt) -> Option<Id> {
+    let plan = SOLVED.with_borrow_mut(|solved| {
+        if let Some(plan) = solved.get(&trace.problem) {
+            return plan.clone();
         } else if solved.len() > MAX_REMEMBERED {
             solved.clear();
         }
-        solved.entry(problem.clone()).or_insert(problem.solve().map(|(cost, plan)| (cost, Rc::new(plan)))).clone()
-    })
+        solved.entry(trace.problem.clone()).or_insert(trace.problem.solve().map(|(_, plan)| Rc::new(plan))).clone()
+    })?;
+    Some(sequence::build(rewriter, trace, &plan, ty))
 }
