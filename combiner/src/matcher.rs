@@ -13,6 +13,7 @@ use egg::Id;
 use gmir_ir::semantics::Concrete;
 use gmir_ir::{Op, Traits, set_bits};
 use gmir_legalizer::Target;
+use std::sync::OnceLock;
 
 /// Compiled rules, and which of them are switched on.
 #[derive(Debug)]
@@ -23,6 +24,8 @@ struct Enabled {
     /// See [`Book::disabled_rules`].
     disabled: Vec<bool>,
     saturates: bool,
+    /// For each table that a search has met, the programs that are switched on.
+    programs: Vec<OnceLock<u64>>,
 }
 
 /// The rules of one target.
@@ -37,12 +40,17 @@ impl Enabled {
     fn new(code: Code, book: &Book, target: &Target, effort: Effort) -> Enabled {
         let holds = |name: &str| name.strip_prefix('!').map_or_else(|| target.has(name), |name| !target.has(name));
         let conditions = code.conditions.lines().map(|line| line.split_ascii_whitespace().all(holds)).collect();
-        Enabled { code, conditions, disabled: book.disabled_rules(), saturates: effort == Effort::Saturate }
+        let programs = vec![OnceLock::new(); code.tables.len()];
+        Enabled { code, conditions, disabled: book.disabled_rules(), saturates: effort == Effort::Saturate, programs }
     }
 
-    #[inline]
-    fn has(&self, program: &Program) -> bool {
-        self.conditions[program.condition as usize] && self.disabled.get(program.rule as usize) != Some(&true)
+    fn programs_of(&self, table: &Table) -> u64 {
+        let is_on = |program: &Program| {
+            self.conditions[program.condition as usize] && self.disabled.get(program.rule as usize) != Some(&true)
+        };
+        let programs = self.code.programs[table.first as usize..][..table.count as usize].iter();
+        let on = programs.rev().fold(0, |later, program| later << 1 | u64::from(is_on(program)));
+        if self.saturates { on } else { on & !table.explosive }
     }
 }
 
@@ -100,16 +108,19 @@ impl Enabled {
         let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
         let commutes = node.op.is(Traits::COMM) && args[0] != args[1];
         let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
-        for table in &code.tables[tables] {
-            let mut allowed = table.by_type[0][usize::from(entry.type_slot % 32)]
+        for (table, enabled) in code.tables[tables.clone()].iter().zip(&self.programs[tables]) {
+            let mut allowed = enabled.get_or_init(|| self.programs_of(table)) & table.by_type[0][usize::from(entry.type_slot % 32)]
                 & table.by_type[1][usize::from(first.type_slot % 32)]
                 & unless(must_lower, table.expansions)
-                & unless(!is_new && self.saturates, table.explosive)
+                & unless(!is_new, table.explosive)
                 & unless(args[0] == args[1], table.repeating[0]);
             if matches!(node.op, Op::ICmp | Op::FCmp) {
                 allowed &= table.by_predicate[word(args[2]) as usize % 16];
             } else if count > 2 {
                 allowed &= table.fitting(2, graph.entry(args[2]).ops) & unless(args[1] == args[2], table.repeating[1]);
+            }
+            if allowed == 0 {
+                continue;
             }
             let fitting = |first: &Entry, second: &Entry| {
                 table.fitting(0, first.ops) & if count > 1 { table.fitting(1, second.ops) } else { u64::MAX }
@@ -122,9 +133,6 @@ impl Enabled {
             let mut run = Run::new(graph, domain, code, is_new, out);
             for index in set_bits(as_given | exchanged) {
                 let (program, before) = (&code.programs[table.first as usize + index], run.out.found.len());
-                if !self.has(program) {
-                    continue;
-                }
                 if as_given >> index & 1 != 0 {
                     run.rule(program, &straight);
                 }
