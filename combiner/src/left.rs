@@ -12,10 +12,10 @@ use gmir_ir::rules::{self, MAX_TYPE_VARIABLES, MAX_VARIABLES, Reader, Token};
 use gmir_ir::semantics::Concrete;
 use gmir_ir::{Flags, Llt, set_bits};
 
-/// The most alternatives that one rule may try below one node.
+/// The most nodes that one rule may try below one node.
 const FUEL: u32 = 2000;
 /// How many nodes with one opcode the fast effort tries in a class. A chain of additions has one for each link.
-const MAX_ALIKE: u32 = 3;
+const MAX_ALIKE: usize = 3;
 /// How many edges a match follows from one class.
 const MAX_EDGES: u32 = 2;
 
@@ -139,7 +139,7 @@ pub(crate) struct Run<'r, 'a> {
     program: &'a Program,
     pub out: &'r mut Matches<'a>,
     fuel: u32,
-    breadth: u32,
+    breadth: usize,
 }
 
 impl<'r, 'a> Run<'r, 'a> {
@@ -152,7 +152,7 @@ impl<'r, 'a> Run<'r, 'a> {
         is_new: bool,
         out: &'r mut Matches<'a>,
     ) -> Self {
-        let breadth = if is_new { MAX_ALIKE } else { u32::MAX };
+        let breadth = if is_new { MAX_ALIKE } else { usize::MAX };
         Run { graph, domain, code, program: &code.programs[0], out, fuel: 0, breadth }
     }
 
@@ -293,7 +293,8 @@ impl<'r, 'a> Run<'r, 'a> {
     #[inline(always)]
     fn gather_node(&mut self, member: Id, find: &Find, way: Way) {
         let node = self.graph.node(member);
-        if let Some(way) = way.through(node, find).filter(|_| node.op == find.op()) {
+        if let Some(way) = way.through(node, find).filter(|_| node.op == find.op() && self.fuel > 0) {
+            self.fuel -= 1;
             let candidate = Candidate::new(self.graph, member);
             self.out.candidates.push((candidate, way));
             if find.commutes && candidate.args[0] != candidate.args[1] {
@@ -313,12 +314,9 @@ impl<'r, 'a> Run<'r, 'a> {
 
     #[inline(never)]
     fn gather_forms(&mut self, class: Id, find: &Find, way: Way, reach: u32) {
-        let (graph, mut breadth) = (self.graph, self.breadth);
-        for member in graph.members(class) {
-            if graph.node(member).op == find.op() && breadth > 0 && self.fuel > 0 {
-                (breadth, self.fuel) = (breadth - 1, self.fuel - 1);
-                self.gather_node(member, find, Way { is_direct: way.is_direct && member == class, ..way });
-            }
+        let graph = self.graph;
+        for member in graph.members(class).filter(|member| graph.node(*member).op == find.op()).take(self.breadth) {
+            self.gather_node(member, find, Way { is_direct: way.is_direct && member == class, ..way });
         }
         for link in graph.links(class).filter(|_| reach > 0) {
             if let Link::Edge { to, is_exact } = graph.link(link)
