@@ -109,7 +109,8 @@ impl Enabled {
         let commutes = node.op.is(Traits::COMM) && args[0] != args[1];
         let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
         for (table, enabled) in code.tables[tables.clone()].iter().zip(&self.programs[tables]) {
-            let mut allowed = enabled.get_or_init(|| self.programs_of(table)) & table.by_type[0][usize::from(entry.type_slot % 32)]
+            let mut allowed = enabled.get_or_init(|| self.programs_of(table))
+                & table.by_type[0][usize::from(entry.type_slot % 32)]
                 & table.by_type[1][usize::from(first.type_slot % 32)]
                 & unless(must_lower, table.expansions)
                 & unless(!is_new, table.explosive)

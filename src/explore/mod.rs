@@ -5,6 +5,7 @@ mod assembly;
 mod dot;
 mod findings;
 mod page;
+mod report;
 mod slice;
 mod terminal;
 
@@ -12,13 +13,10 @@ use crate::combine::{RuleArgs, guarded, prepare};
 use crate::failure::{Failure, Outcome, Status, report};
 use crate::source::{Input, Source, TargetArgs};
 use crate::{cc, files};
-use gmir_combiner::explore::{Detail, Exploration, Limits, Stop, Value, tenths};
-use gmir_combiner::{Book, Combiner, Effort, is_combinable};
-use gmir_ir::Function;
-use gmir_legalizer::Target;
+use gmir_combiner::explore::{Detail, Limits, Value, tenths};
+use gmir_combiner::{Combiner, Effort, is_combinable};
 use rayon::prelude::*;
-use serde::Serialize;
-use std::collections::{BTreeMap, BTreeSet};
+use report::{Explored, Report, amount, improves, json, rule_texts, status, summary};
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -81,50 +79,6 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
         .ok()
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("expected a number of seconds")
-}
-
-#[derive(Serialize)]
-struct Report {
-    file: String,
-    target: String,
-    summary: String,
-    /// The greatest saving first.
-    functions: Vec<Explored>,
-    /// The text of each rule that a chain names.
-    rules: BTreeMap<String, String>,
-}
-
-#[derive(Serialize)]
-struct Explored {
-    name: String,
-    /// Why saturation stopped, or why there was none.
-    status: String,
-    /// The sum over its values, with loops weighed.
-    saving: f64,
-    #[serde(flatten)]
-    found: Exploration,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    listing: Option<Vec<page::Row>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    against_llc: Option<against::Comparison>,
-    /// Its number in the file.
-    #[serde(skip)]
-    index: usize,
-    /// The function before and after, unless it was not explored or they are not needed.
-    #[serde(skip)]
-    versions: Option<(Function, Function, Target)>,
-}
-
-fn improves(value: &Value) -> bool {
-    value.best.is_some() && (value.saving > 0.0 || value.input.illegal.is_some())
-}
-
-fn amount(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn json(report: &Report) -> String {
-    serde_json::to_string(report).expect("a report has only strings for keys")
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -198,62 +152,6 @@ fn explore(input: &Input<'_>, index: usize, combiner: &Combiner, args: &Args) ->
     let name = function.name.clone();
     let versions = before.filter(|_| is_explored && args.against_llc).map(|before| (before, function, target));
     Ok(Some(Explored { name, status, saving, found, listing, against_llc: None, index, versions }))
-}
-
-fn end(found: &Exploration) -> &'static str {
-    match found.stop {
-        None => "not explored",
-        Some(Stop::Saturated) => "saturated",
-        Some(Stop::IterationLimit) => "stopped by --max-iterations",
-        Some(Stop::NodeLimit) => "stopped by --max-nodes",
-        Some(Stop::TimeLimit) => "stopped by --max-time",
-    }
-}
-
-fn status(found: &Exploration) -> String {
-    let size = found
-        .growth
-        .last()
-        .map_or(String::new(), |last| format!(", with {} nodes in {} classes", last.nodes, last.classes));
-    let others = if found.other_combines.is_empty() {
-        String::new()
-    } else {
-        format!("; outside the graph: {}", found.other_combines.join(", "))
-    };
-    format!("{} after {}{size}{others}", end(found), amount(found.growth.len().saturating_sub(1), "iteration"))
-}
-
-fn summary(functions: &[Explored]) -> String {
-    let improved = functions.iter().flat_map(|function| &function.found.values).filter(|value| improves(value)).count();
-    let mut ends: BTreeMap<&str, usize> = BTreeMap::new();
-    functions.iter().for_each(|function| *ends.entry(end(&function.found)).or_default() += 1);
-    let ends: Vec<String> = ends.iter().map(|(end, count)| format!("{count} {end}")).collect();
-    let saving = tenths(functions.iter().map(|function| function.saving).sum());
-    format!(
-        "{} with a better form, saving {saving}, in {} ({})",
-        amount(improved, "value"),
-        amount(functions.len(), "function"),
-        ends.join(", ")
-    )
-}
-
-fn rule_texts(book: &Book, rules: &RuleArgs, functions: &[Explored]) -> BTreeMap<String, String> {
-    let values = functions.iter().flat_map(|function| &function.found.values);
-    let named: BTreeSet<&str> = values.flat_map(|value| &value.chain).map(|step| step.rule.as_str()).collect();
-    let mut texts: BTreeMap<String, String> =
-        gmir_combiner::rule_files().map(|(group, text)| (group.into(), text.into())).collect();
-    let users = rules.rules.iter().filter(|path| path.is_file());
-    texts.extend(
-        users.filter_map(|path| Some((path.file_stem()?.to_string_lossy().into_owned(), files::read(path).ok()?))),
-    );
-    let written =
-        book.rules().filter_map(|rule| Some((rule.name.as_str(), texts.get(&rule.group)?.get(rule.span.clone())?)));
-    let procedures = gmir_combiner::all_procedures().map(|procedure| (procedure.name, procedure.description));
-    written
-        .chain(procedures)
-        .filter(|(name, _)| named.contains(name))
-        .map(|(name, text)| (name.to_owned(), text.to_owned()))
-        .collect()
 }
 
 fn write(found: &Report, args: &Args) -> Result<(), Failure> {
