@@ -87,6 +87,19 @@ fn two_functions_need_a_line_between_them() {
 }
 
 #[test]
+fn a_quoted_body_ends_at_its_quote() {
+    let error = |body: &str| read(&format!("name: f\nbody: {body}\n---\nname: g\n")).unwrap_err().message;
+    assert!(error("'\n  bb.0:\n    RET_ReallyLR").contains("never closed"));
+    assert!(error("'\n  bb.0:\n    FOO &'bar\n    RET_ReallyLR").contains("text follows"));
+}
+
+#[test]
+fn a_comment_after_a_quoted_body_stays_outside_it() {
+    let text = "name: f\nbody: \"bb.0:\\n  $x0  = COPY $x1\"  # why\n";
+    assert_eq!(reprinted(text), "name: f\nbody: |  # why\n  bb.0:\n    $x0 = COPY $x1\n");
+}
+
+#[test]
 fn a_colon_needs_its_class() {
     assert!(read(&function("%a:, _(s32) = COPY $w0")).unwrap_err().message.contains("register class"));
 }

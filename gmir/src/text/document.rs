@@ -18,6 +18,8 @@ pub(crate) struct Document {
     /// The lines of the body, and the part of the document that they stand for. These differ if the body was quoted.
     pub body: Text,
     pub body_in_document: Text,
+    /// The end of that part: a comment on the line of a quoted body.
+    pub after_quote: Text,
     /// The comments before the first block.
     pub preamble: Text,
     pub indent: Text,
@@ -32,15 +34,15 @@ fn key_hash(key: &[u8]) -> usize {
     (key.len() * 23 + key.first().map_or(0, |first| usize::from(*first))) % 256
 }
 
-/// A YAML scalar at the start of `value`, without its quotes, and its length.
-fn scalar(value: &str) -> (String, usize) {
+/// A YAML scalar at the start of `value`, without its quotes, and its length unless its quote is never closed.
+fn scalar(value: &str) -> (String, Option<usize>) {
     let mut out = String::new();
     let mut chars = value.char_indices().peekable();
     match chars.next() {
         Some((_, '\'')) => {
             while let Some((at, c)) = chars.next() {
                 if c == '\'' && chars.next_if(|(_, next)| *next == '\'').is_none() {
-                    return (out, at + 1);
+                    return (out, Some(at + 1));
                 }
                 out.push(c);
             }
@@ -48,7 +50,7 @@ fn scalar(value: &str) -> (String, usize) {
         Some((_, '"')) => {
             while let Some((at, c)) = chars.next() {
                 out.push(match c {
-                    '"' => return (out, at + 1),
+                    '"' => return (out, Some(at + 1)),
                     '\\' => match chars.next().map_or('\\', |(_, escaped)| escaped) {
                         'n' => '\n',
                         't' => '\t',
@@ -64,10 +66,10 @@ fn scalar(value: &str) -> (String, usize) {
         }
         _ => {
             let plain = plain(value);
-            return (plain.to_owned(), plain.len());
+            return (plain.to_owned(), Some(plain.len()));
         }
     }
-    (out, value.len())
+    (out, None)
 }
 
 /// The first line of a value, without blanks and comment.
@@ -85,7 +87,7 @@ pub(super) fn fields<'a>(value: &'a str, key: &'a str) -> impl Iterator<Item = (
     scan::colons_after(value.as_bytes(), key.as_bytes()).filter_map(move |colon| {
         let (at, rest) = (colon - key.len(), value[colon + 1..].trim_start_matches(' '));
         let length = match rest.bytes().next()? {
-            b'\'' | b'"' => scalar(rest).1,
+            b'\'' | b'"' => scalar(rest).1.unwrap_or(rest.len()),
             _ => rest.bytes().position(|byte| matches!(byte, b',' | b'}' | b'\n' | b'\r' | b'#')).unwrap_or(rest.len()),
         };
         (at >= done && value[..at].ends_with([' ', '{', ',', '\n'])).then(|| {
@@ -112,7 +114,7 @@ impl Function {
         function.name = scalar(name.trim_start()).0;
         // The body of a function that GlobalISel gave up on may be half translated.
         if !function.flag("failedISel") {
-            function.locate_body();
+            function.locate_body()?;
             function.read_body()?;
         } else if dialect == Dialect::Llvm19 {
             // LLVM 19 cannot read the `nusw` that it prints, even in a body that it discards.
@@ -165,15 +167,26 @@ impl Function {
         Ok(())
     }
 
-    fn locate_body(&mut self) {
-        let Some(value) = self.key_text("body") else { return };
+    fn locate_body(&mut self) -> Result<(), Error> {
+        let Some(value) = self.key_text("body") else { return Ok(()) };
         let text = self.text(value);
         let start = value.end as usize - text.trim_start().len();
         if text.trim_start().starts_with(['"', '\'']) {
             let (lines, length) = scalar(text.trim_start());
+            let error = |at: usize, message: &str| Error::new(self.document.base + at, message);
+            let length = length.ok_or_else(|| error(start, "the body's quote is never closed"))?;
+            let is_text = |line: &str| !matches!(line.trim_start().bytes().next(), None | Some(b'#'));
+            if text.trim_start()[length..].lines().any(is_text) {
+                return Err(error(
+                    start + length - 1,
+                    "this quote ends the body, and text follows; `body: |` needs no quotes",
+                ));
+            }
             let indented: String = lines.lines().map(|line| format!("  {line}\n")).collect();
+            let comment = text.trim_start()[length..].lines().next().unwrap_or("").len();
             self.document.body = self.add_text(&indented);
-            self.document.body_in_document = Text::new(start..start + length);
+            self.document.body_in_document = Text::new(start..start + length + comment);
+            self.document.after_quote = Text::new(start + length..start + length + comment);
         } else {
             let lines = text.find('\n').map_or(value.end as usize, |end| value.start as usize + end + 1);
             self.document.body = Text::new(lines..value.end as usize);
@@ -182,6 +195,7 @@ impl Function {
                 self.document.body = self.add_text(&body);
             }
         }
+        Ok(())
     }
 
     /// llc prints stack names without quotes, and cannot read back an unusual one. The number alone will do.

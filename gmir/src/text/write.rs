@@ -47,7 +47,7 @@ impl Function {
         if body == self.text(self.document.body) {
             out.push_str(self.text(self.document.body_in_document));
         } else {
-            out.extend(["|", self.newline(), body.trim_end()]);
+            out.extend(["|", self.text(self.document.after_quote), self.newline(), body.trim_end()]);
         }
     }
 
