@@ -3,7 +3,7 @@
 //! Shuffles, inserts, extracts, concats, merges and build-vectors are all maps from result bits to source bits. This
 //! module follows those maps, and removes the traffic that ends where it began. The targets' planners build on it.
 
-use crate::book::procedures;
+use crate::book::{ProcedureId, procedures};
 use crate::cost::Model;
 use crate::graph::Graph;
 use crate::node::Node;
@@ -234,7 +234,7 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> boo
 
 /// The operand that a piece of a merge, a concat or a build-vector is, if it has the piece's type.
 #[inline]
-pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, crate::book::ProcedureId)> {
+pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, ProcedureId)> {
     let whole =
         Some(&graph.class(piece.arg(0)).node).filter(|it| matches!(it.op, Op::Merge | Op::Concat | Op::BuildVector))?;
     let part = graph.find(*graph.operands(whole).get(piece.imm(0) as usize)?);
@@ -252,7 +252,7 @@ fn is_free(graph: &Graph<'_>, value: Id) -> bool {
     graph.entry(value).is_input || (graph.price(value).is_selectable() && !changes_bank)
 }
 
-fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: crate::book::ProcedureId, replaces: bool) {
+fn settle(rewriter: &mut Rewriter<'_>, id: Id, value: Id, procedure: ProcedureId, replaces: bool) {
     let reason = rewriter.log.book.reason(procedure);
     if replaces { rewriter.replace(id, value, reason, false) } else { rewriter.join(id, value, reason, false) }
 }

@@ -175,8 +175,7 @@ impl Inst {
     /// Result `index`, which the signature says is a vreg.
     #[inline]
     pub fn def(&self, index: usize) -> VReg {
-        debug_assert!(index < self.def_count.into());
-        self.operands[index].reg().expect("the result is a vreg")
+        self.results()[index].reg().expect("the result is a vreg")
     }
 
     /// Operand `index`, which the signature says is a vreg.

@@ -21,6 +21,8 @@ pub fn source_of(code: u8) -> u8 {
 
 /// In [`Lanes`], a lane whose bytes do not belong together.
 const BROKEN: u8 = 0xfd;
+/// By the logarithm of a lane's bytes, the set of the first byte of each lane.
+const FIRSTS: [u16; 4] = [0xffff, 0x5555, 0x1111, 0x0101];
 const INDEXES: u8x16 = u8x16::from_array([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]);
 
 #[inline]
@@ -144,7 +146,6 @@ impl Lanes {
     /// lane will do if the rest is unspecified; it may be all that a scalar has.
     #[inline]
     pub fn covering(&self, wanted: u16) -> [u16; 4] {
-        const FIRSTS: [u16; 4] = [0xffff, 0x5555, 0x1111, 0x0101];
         let (mut touched, mut starts, mut covered) = ([wanted; 4], [0; 4], 0);
         (1..4).for_each(|log| touched[log] = (touched[log - 1] | touched[log - 1] >> (1 << (log - 1))) & FIRSTS[log]);
         for log in (1..4).rev() {
@@ -160,8 +161,8 @@ impl Lanes {
     /// The widest lanes, in bytes, that the map moves whole.
     #[inline]
     pub fn granule(&self) -> u8 {
-        let is_whole = |log: usize, firsts: u16| u8::from(bytes_with(&self.0[log], BROKEN) & firsts == 0);
-        1 << (is_whole(1, 0x5555) + is_whole(2, 0x1111) + is_whole(3, 0x0101))
+        let is_whole = |log: usize| u8::from(bytes_with(&self.0[log], BROKEN) & FIRSTS[log] == 0);
+        1 << (is_whole(1) + is_whole(2) + is_whole(3))
     }
 }
 

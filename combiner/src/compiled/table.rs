@@ -58,7 +58,7 @@ pub fn type_slot(ty: Llt) -> u8 {
 
 /// Up to 64 programs with one opcode at the root. Each word is a set of them.
 ///
-/// What every search reads stands first, in one cache line.
+/// The single words, which every search reads, stand first and share a cache line.
 #[derive(Clone, Debug)]
 #[repr(C, align(64))]
 pub struct Table {

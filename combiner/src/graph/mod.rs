@@ -384,13 +384,8 @@ impl<'t> Graph<'t> {
     #[inline(never)]
     fn reprice(&mut self, class: Id, usage: Usage) {
         self.entry_mut(class).usage = usage;
-        let mut member = class;
-        loop {
+        for member in self.members(class).collect::<SmallVec<[Id; 8]>>() {
             self.entry_mut(member).price = self.price_of(self.entry(member), usage);
-            member = self.entry(member).next;
-            if member == class {
-                return;
-            }
         }
     }
 

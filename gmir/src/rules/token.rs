@@ -1,6 +1,6 @@
 //! Guards and right sides as flat lists of tokens, which is the form in which they run.
 //!
-//! A token holds no pointer, so compiled rules can be plain constants of a program, which costs nothing at start-up.
+//! [`Reader`] interprets them, and the combiner's build script spells those of the built-in rules as Rust.
 
 use super::{Expr, Fact, Hint, Measure, Operator, Scope, TypeRef};
 use crate::opcode::{TypeExpr, TypeStep};

@@ -72,6 +72,11 @@ fn scalar(value: &str) -> (String, Option<usize>) {
     (out, None)
 }
 
+/// Whether some line is neither blank nor a comment.
+pub(super) fn has_content(text: &str) -> bool {
+    text.lines().any(|line| !matches!(line.trim_start().bytes().next(), None | Some(b'#')))
+}
+
 /// The first line of a value, without blanks and comment.
 fn plain(value: &str) -> &str {
     let value = value.trim_ascii_start();
@@ -175,15 +180,15 @@ impl Function {
             let (lines, length) = scalar(text.trim_start());
             let error = |at: usize, message: &str| Error::new(self.document.base + at, message);
             let length = length.ok_or_else(|| error(start, "the body's quote is never closed"))?;
-            let is_text = |line: &str| !matches!(line.trim_start().bytes().next(), None | Some(b'#'));
-            if text.trim_start()[length..].lines().any(is_text) {
+            let rest = &text.trim_start()[length..];
+            if has_content(rest) {
                 return Err(error(
                     start + length - 1,
                     "this quote ends the body, and text follows; `body: |` needs no quotes",
                 ));
             }
             let indented: String = lines.lines().map(|line| format!("  {line}\n")).collect();
-            let comment = text.trim_start()[length..].lines().next().unwrap_or("").len();
+            let comment = rest.lines().next().unwrap_or("").len();
             self.document.body = self.add_text(&indented);
             self.document.body_in_document = Text::new(start..start + length + comment);
             self.document.after_quote = Text::new(start + length..start + length + comment);

@@ -1,5 +1,6 @@
 //! A MIR file: its YAML documents, and what lies between them.
 
+use super::document::has_content;
 use super::{EmbeddedIr, scan};
 use crate::{Dialect, Error, Function, Layout, Op, Traits};
 use memchr::memmem;
@@ -51,7 +52,7 @@ impl<'a> Module<'a> {
                 return Err(Error::new(text.trim_end().len(), CUT_SHORT));
             } else if is_ir {
                 module.ir = EmbeddedIr::new(document);
-            } else if document.lines().any(|line| !matches!(line.trim_start().bytes().next(), None | Some(b'#'))) {
+            } else if has_content(document) {
                 module.functions.push(start..marker);
             }
             start = line_end(marker);
