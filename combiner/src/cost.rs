@@ -65,7 +65,7 @@ impl Model {
 
 impl Graph<'_> {
     /// `usage` says what the node's users do with it, which decides whether llc folds it into them.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn price_of(&self, entry: &Entry, usage: Usage) -> Price {
         match self.model {
             _ if entry.node.is_leaf() => Price::FREE,

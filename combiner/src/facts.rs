@@ -145,7 +145,7 @@ impl Known {
 }
 
 /// The facts of an instruction's result. `operands` are its values followed by its immediates; a shuffle's mask and a
-/// source that it never reads are left out.
+/// source that it never reads are left out. They may be padded with repeats of the last value, or with immediates.
 #[inline(always)]
 pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
     let (mut is_wide, mut no_poison) = (false, true);
@@ -318,7 +318,7 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
         Op::Freeze if x.no_poison => x,
         Op::ExtractElt | Op::Piece | Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Dup if from == width => x,
         Op::DupLane8 | Op::DupLane16 | Op::DupLane32 | Op::DupLane64 => x,
-        Op::Merge if operands.len() == 2 && !ty.is_vector() && !first.ty.is_vector() => {
+        Op::Merge if width == 2 * from && !ty.is_vector() && !first.ty.is_vector() => {
             bits(x.zeros | y.zeros << from, x.ones | y.ones << from, second.sign_bits())
         }
         Op::Piece

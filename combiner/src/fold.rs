@@ -1,7 +1,7 @@
 //! Constant folding, by the one definition of each opcode's meaning.
 
 use crate::book::{ProcedureId, procedures};
-use crate::graph::Survey;
+use crate::graph::{Marks, Survey};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
 use egg::Id;
@@ -20,14 +20,14 @@ impl<'a> Rewriter<'a> {
     /// The constant that a node comes to, and how that was found.
     #[inline]
     pub(crate) fn fold(&mut self, node: &Node, survey: &Survey) -> Option<(Id, ProcedureId)> {
-        let is_known = survey.has_constant_operands || survey.facts.value(node.ty.bits()).is_some();
+        let is_known = survey.operands.contains(Marks::CONSTANT) || survey.facts.value(node.ty.bits()).is_some();
         if is_known && node.ty.size() <= 128 { self.folded(node, survey) } else { None }
     }
 
     #[inline(never)]
     fn folded(&mut self, node: &Node, survey: &Survey) -> Option<(Id, ProcedureId)> {
         let is_float = node.op.is(Traits::FLOAT_OUT);
-        let (bits, is_float, procedure) = if survey.has_constant_operands {
+        let (bits, is_float, procedure) = if survey.operands.contains(Marks::CONSTANT) {
             // A vector of constants is how MIR spells a constant vector: there is nothing to switch off or to report.
             if node.op == Op::BuildVector {
                 let lanes = self.graph.operands(node).iter().rev();

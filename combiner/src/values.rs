@@ -23,8 +23,8 @@ pub struct Value {
     pub is_root: bool,
     /// Another region uses it, and so it keeps its name.
     pub is_shared: bool,
-    /// Its block, once the walk has passed its def.
-    pub(crate) block: Option<u32>,
+    /// Where in dominator order the blocks that its def dominates end. It is zero until the walk has passed the def.
+    pub(crate) reach: u32,
     /// Where its facts are, if they were worked out at its def.
     pub(crate) facts: u32,
 }
@@ -38,6 +38,8 @@ pub struct Values {
     pub(crate) derived_facts: Vec<Facts>,
     /// On AMDGPU, the vregs that are the same in every thread.
     pub(crate) uniform: Vec<bool>,
+    /// Some vreg is a scalable vector.
+    pub(crate) has_scalable: bool,
 }
 
 impl std::ops::Deref for Values {
@@ -64,7 +66,8 @@ impl Values {
         let uniform = if model == Model::Amdgpu { amdgpu::uniform_vregs(function, &cfg.order) } else { Vec::new() };
         let mut derived_facts = Vec::with_capacity(all.len() / 8 + 4);
         derived_facts.push(Facts::NONE);
-        Values { in_graph: Vec::with_capacity(all.len().min(regions::SIZE)), all, derived_facts, uniform }
+        let has_scalable = function.vregs.iter().fold(false, |some, info| some | info.ty.is_scalable());
+        Values { in_graph: Vec::with_capacity(all.len().min(regions::SIZE)), all, derived_facts, uniform, has_scalable }
     }
 
     /// The vregs whose instructions are in the graph.

@@ -2,6 +2,7 @@
 
 use crate::Function;
 use smallvec::SmallVec;
+use std::ops::Range;
 
 const NONE: u32 = u32::MAX;
 
@@ -55,8 +56,14 @@ impl Cfg {
     /// Every reachable block dominates itself.
     #[inline]
     pub fn dominates(&self, above: u32, below: u32) -> bool {
-        let (start, end) = self.subtree[above as usize];
-        (start..end).contains(&self.subtree[below as usize].0)
+        self.dominated(above).contains(&self.dominated(below).start)
+    }
+
+    /// Where the blocks that this one dominates stand in [`Cfg::dominator_order`], itself first.
+    #[inline]
+    pub fn dominated(&self, block: u32) -> Range<u32> {
+        let (start, end) = self.subtree[block as usize];
+        start..end
     }
 
     /// The reachable blocks, each followed at once by those that it dominates. It is also a reverse postorder.

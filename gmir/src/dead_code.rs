@@ -84,8 +84,7 @@ impl Function {
     /// [`Function::is_removable`], and no volatile or atomic load.
     #[inline]
     pub fn is_dispensable(&self, inst: &Inst) -> bool {
-        self.is_removable(inst)
-            && (!inst.op.is(Traits::LOAD) || self.access(inst).is_some_and(|access| access.is_simple()))
+        self.is_removable(inst) && (!inst.op.is(Traits::LOAD) || self.simple_access_type(inst).is_some())
     }
 
     /// Puts a gap in the place of each of these instructions, so that the others keep theirs. Debug information about

@@ -68,7 +68,7 @@ pub struct Inst {
     pub(crate) attachments: Text,
     /// What follows `::`.
     pub(crate) memory: Text,
-    /// The type there, if the reader has seen it on its way.
+    /// The type there, if that is one simple access and the reader has seen it on its way.
     pub(crate) memory_type: Llt,
     /// The line as it was read; empty once the instruction has changed.
     pub(crate) source: Text,
@@ -128,6 +128,11 @@ impl Inst {
     /// Sets the memory operands: the text after `::`.
     pub fn with_memory(self, memory: Text) -> Inst {
         Inst { memory, memory_type: Llt::NONE, source: Text::default(), ..self }
+    }
+
+    /// Takes over the memory operands of another instruction.
+    pub fn with_memory_of(self, other: &Inst) -> Inst {
+        Inst { memory_type: other.memory_type, ..self.with_memory(other.memory) }
     }
 
     /// Gives a new instruction the debug location and source line of the one that it stands for.

@@ -12,6 +12,8 @@ const LANE_SHIFT: u32 = 20;
 const SCALABLE: u32 = 1 << 19;
 const POINTER: u32 = 1 << 18;
 const ELEMENT: u32 = SCALABLE - 1;
+/// A pointer's width stands where a scalar's does, and its address space in the bits around that.
+const POINTER_BITS: u32 = 0x1f8;
 
 impl Llt {
     pub const MAX_BITS: u32 = 65_535;
@@ -32,7 +34,7 @@ impl Llt {
     }
 
     pub const fn pointer(address_space: u32, bits: u32) -> Llt {
-        Llt(POINTER | address_space << 6 | (bits / 8))
+        Llt(POINTER | address_space >> 3 << 9 | bits & POINTER_BITS | address_space & 7)
     }
 
     /// A fixed vector of scalars. As in LLVM, one lane makes a scalar.
@@ -67,7 +69,7 @@ impl Llt {
     }
 
     pub const fn address_space(self) -> Option<u32> {
-        if self.has_pointers() { Some((self.0 & (POINTER - 1)) >> 6) } else { None }
+        if self.has_pointers() { Some((self.0 & (POINTER - 1)) >> 9 << 3 | self.0 & 7) } else { None }
     }
 
     /// One for a non-vector; the minimum for a scalable vector.
@@ -81,7 +83,7 @@ impl Llt {
 
     /// The width of one lane.
     pub const fn bits(self) -> u32 {
-        if self.has_pointers() { (self.0 & 63) * 8 } else { self.0 & (POINTER - 1) }
+        self.0 & if self.has_pointers() { POINTER_BITS } else { POINTER - 1 }
     }
 
     /// The width of the whole value; the minimum for a scalable vector.

@@ -111,8 +111,18 @@ impl Function {
 
     /// The memory operand of an instruction that has exactly one.
     pub fn access(&self, inst: &Inst) -> Option<Access> {
+        if !inst.memory_type.is_none() {
+            return Access::parse(self, inst.memory);
+        }
         let mut all = self.accesses(inst);
         all.next()?.filter(|_| all.next().is_none())
+    }
+
+    /// The type in memory of a load or store that is neither volatile nor atomic.
+    #[inline]
+    pub fn simple_access_type(&self, inst: &Inst) -> Option<Llt> {
+        let parsed = || self.access(inst).filter(Access::is_simple).map(|access| access.ty);
+        if inst.memory_type.is_none() { parsed() } else { Some(inst.memory_type) }
     }
 
     /// The type in memory of a load or store.

@@ -2,7 +2,7 @@
 //!
 //! This only guides costs. Every form that the combiner can choose is correct on either unit.
 
-use crate::graph::Graph;
+use crate::graph::{Graph, Marks};
 use crate::node::Node;
 use gmir_ir::{Function, Inst, Op, Operand, Traits};
 use gmir_legalizer::amdgpu::space;
@@ -28,10 +28,13 @@ pub(super) fn has_scalar_form(op: Op) -> bool {
     SCALAR_FORMS[op.index()]
 }
 
-/// Of a node whose operands are all uniform.
+/// Whether a node with such operands is uniform.
 #[inline]
-pub(crate) fn is_uniform(graph: &Graph<'_>, node: &Node) -> bool {
-    if node.is_leaf() { graph.leaves[node.imm(1) as usize].is_uniform } else { has_scalar_form(node.op) }
+pub(super) fn is_uniform(graph: &Graph<'_>, node: &Node, operands: Marks) -> bool {
+    if node.is_leaf() {
+        return graph.leaves[node.imm(1) as usize].is_uniform;
+    }
+    operands.contains(Marks::UNIFORM) & has_scalar_form(node.op)
 }
 
 /// One pass in dominator order. Like regbankselect, it takes a value that comes round a loop for divergent.

@@ -23,12 +23,10 @@ enum Byte {
     Fixed(u32),
 }
 
+#[inline(never)]
 pub(super) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     let (graph, node) = (&rewriter.graph, *rewriter.graph.node(id));
-    if !matches!(node.op, Op::Or | Op::BuildVector | Op::Shl | Op::And | Op::ZExt)
-        || !matches!(node.ty.size(), 16 | 32)
-        || !graph.target.supports(GFX8)
-    {
+    if !matches!(node.ty.size(), 16 | 32) || !graph.target.supports(GFX8) {
         return;
     }
     if !matches!(node.op, Op::Or | Op::BuildVector)

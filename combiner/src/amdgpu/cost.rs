@@ -2,7 +2,7 @@
 
 use super::banks::has_scalar_form;
 use crate::cost::{ONE, Price};
-use crate::graph::{Entry, Graph};
+use crate::graph::{Entry, Graph, Marks};
 use crate::node::Node;
 use crate::uses::Usage;
 use egg::Id;
@@ -38,52 +38,62 @@ pub(super) fn is_inline(value: u128, bits: u32) -> bool {
         }
 }
 
-fn is_inline_constant(node: &Node) -> bool {
+pub(super) fn is_inline_constant(node: &Node) -> bool {
     match node.ty {
         V2S16 => node.bits() >> 16 == node.bits() & 0xffff && is_inline(node.bits() & 0xffff, 16),
         ty => ty.size() <= 64 && is_inline(node.bits(), ty.size()),
     }
 }
 
+#[inline]
+fn words(ty: Llt) -> u16 {
+    ty.size().div_ceil(32) as u16
+}
+
+#[inline]
 pub(crate) fn price(graph: &Graph<'_>, entry @ Entry { node, .. }: &Entry, usage: Usage) -> Price {
     let (op, ty) = (node.op, node.ty);
-    let words = ty.size().div_ceil(32) as u16;
     if node.is_constant() {
         return match () {
             _ if !(graph.is_legal(entry) || ty.is_vector() && fills_registers(ty) && !ty.has_pointers()) => {
                 Price::Illegal
             }
             _ if ty == Llt::S1 => Price::of(ONE / 2),
-            _ if is_inline_constant(node) => Price::of(TRIFLE),
-            _ if words == 1 && graph.target.supports(GFX10) => Price::of(TRIFLE),
-            _ => Price::of(words * (ONE - SHARE)),
+            _ if entry.marks.contains(Marks::NO_LITERAL) => Price::of(TRIFLE),
+            _ if words(ty) == 1 && graph.target.supports(GFX10) => Price::of(TRIFLE),
+            _ => Price::of(words(ty) * (ONE - SHARE)),
         };
     }
-    let is_raised = matches!(op, Op::Add | Op::Sub | Op::UMad | Op::SMad) && ty == Llt::S64
-        || matches!(op, Op::FMin3 | Op::FMax3 | Op::Clamp);
+    let is_raised = || {
+        matches!(op, Op::Add | Op::Sub | Op::UMad | Op::SMad) && ty == Llt::S64
+            || matches!(op, Op::FMin3 | Op::FMax3 | Op::Clamp)
+    };
     let is_indexed = matches!(op, Op::ExtractElt | Op::InsertElt)
         && graph.operands(node).last().is_some_and(|index| graph.constant(*index).is_none());
-    if is_indexed || !is_raised && !graph.is_legal(entry) {
+    if is_indexed || !graph.is_legal(entry) && !is_raised() {
         // Expanding a rotation would spend the budget on the shifts that it was made from.
         return if matches!(op, Op::RotL | Op::RotR | Op::FShl | Op::FShr) { Price::of(NEVER) } else { Price::Illegal };
     }
-    let has_uniform_operands = entry.has_uniform_operands;
+    let has_uniform_operands = entry.operands.contains(Marks::UNIFORM);
     let is_scalar = has_uniform_operands && has_scalar_form(op);
     let mut cost = instructions(graph, node, usage, is_scalar);
     // A uniform value that moves to the vector unit takes all its users along.
     if has_uniform_operands && !is_scalar && !op.is(Traits::FLOAT_IN | Traits::FLOAT_OUT) {
         cost += ONE;
     }
+    if entry.operands.contains(Marks::NO_LITERAL) {
+        return Price::of(cost);
+    }
     // llc makes a constant again in each block, so each user pays a share of it, however many others there are.
-    let mut immediates = 0;
-    for (index, operand) in graph.operands(node).iter().take(8).enumerate().rev() {
-        let operand = graph.node(*operand);
-        if !operand.is_constant() || is_inline_constant(operand) {
+    let (operands, mut immediates) = (graph.operands(node), 0);
+    for index in (0..operands.len().min(8)).rev() {
+        let operand = graph.entry(operands[index]);
+        if operand.marks.contains(Marks::NO_LITERAL) {
             continue;
         } else if immediates == 0 && takes_literal(graph, node, is_scalar) {
             immediates = 1 << index;
         } else {
-            cost += operand.ty.size().div_ceil(32) as u16 * SHARE;
+            cost += words(operand.node.ty) * SHARE;
         }
     }
     Price::Is { cost, immediates }
@@ -113,15 +123,14 @@ fn clears_high_half(graph: &Graph<'_>, half: Id) -> bool {
     is_computed && graph.target.supports(GFX8) && !graph.target.supports(GFX10)
 }
 
-#[inline]
+#[inline(always)]
 fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -> u16 {
     let (op, ty, target) = (node.op, node.ty, graph.target);
-    let words = ty.size().div_ceil(32) as u16;
     let operands = graph.operands(node);
-    let from = operands.first().map_or(Llt::NONE, |first| graph.ty(*first));
+    let from = || operands.first().map_or(Llt::NONE, |first| graph.ty(*first));
     let constant = |index: usize| graph.constant(operands[index]);
     // The scalar unit has 64-bit forms of these.
-    let per_word = if is_scalar { ONE } else { words * ONE };
+    let per_word = || if is_scalar { ONE } else { words(ty) * ONE };
     // Users can often read a byte or half of a register in place.
     let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 2 / 5 } else { ONE };
     match op {
@@ -135,7 +144,7 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
             }
         }
         // Both lanes read this, and each must see its share of the sign operation to take that along as a modifier.
-        Op::Bitcast if from == V2S16 && matches!(graph.node(operands[0]).op, Op::FNeg | Op::FAbs) => ONE / 2,
+        Op::Bitcast if from() == V2S16 && matches!(graph.node(operands[0]).op, Op::FNeg | Op::FAbs) => ONE / 2,
         Op::Piece | Op::Trunc | Op::Bitcast | Op::PtrToInt | Op::IntToPtr => TRIFLE,
         // A packed instruction can read one half for both lanes.
         Op::BuildVector if ty == V2S16 && operands[0] == operands[1] => ONE / 2,
@@ -157,31 +166,31 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
             TRIFLE
                 + operands.iter().enumerate().filter(|operand| is_moved(*operand)).count().min(32) as u16 * ONE * 9 / 10
         }
-        Op::AnyExt | Op::ZExt | Op::SExt if from == Llt::S1 => words * ONE,
-        Op::AnyExt if words == 1 => TRIFLE,
+        Op::AnyExt | Op::ZExt | Op::SExt if from() == Llt::S1 => words(ty) * ONE,
+        Op::AnyExt if words(ty) == 1 => TRIFLE,
         Op::AnyExt => ONE * 9 / 10,
         Op::ZExt if ty == Llt::S32 && !is_scalar && clears_high_half(graph, operands[0]) => ONE / 5,
         Op::ZExt | Op::SExt if ty == Llt::S32 => selects_part(true),
         // Unlike a merge with zero, llc folds it into an address.
-        Op::ZExt if from == Llt::S32 => ONE * 4 / 5,
-        Op::ZExt | Op::SExt => (words - 1 + u16::from(from == Llt::S16)) * ONE,
-        Op::SextInReg if words == 1 => selects_part(matches!(node.imm(0), 8 | 16)),
-        Op::SextInReg => words * ONE,
+        Op::ZExt if from() == Llt::S32 => ONE * 4 / 5,
+        Op::ZExt | Op::SExt => (words(ty) - 1 + u16::from(from() == Llt::S16)) * ONE,
+        Op::SextInReg if words(ty) == 1 => selects_part(matches!(node.imm(0), 8 | 16)),
+        Op::SextInReg => words(ty) * ONE,
 
         Op::FNeg | Op::FAbs if usage.is_only(Usage::FLOAT) && !(op == Op::FAbs && ty == V2S16) => 2 * TRIFLE,
         Op::FNeg | Op::FAbs => ONE + TRIFLE,
         Op::And if ty == Llt::S32 => selects_part(matches!(constant(1), Some(0xff | 0xffff))),
         Op::And | Op::Or | Op::Xor | Op::Select if ty == Llt::S64 && !is_scalar => 2 * ONE + WHOLE,
-        Op::And | Op::Or | Op::Xor | Op::Select | Op::BitReverse => per_word,
+        Op::And | Op::Or | Op::Xor | Op::Select | Op::BitReverse => per_word(),
         Op::Add | Op::Sub | Op::LShr if ty == Llt::S16 => ONE - 3 * TRIFLE,
-        Op::Add | Op::Sub => words * ONE,
+        Op::Add | Op::Sub => words(ty) * ONE,
         Op::PtrAdd if usage.is_only(Usage::ADDRESS) && constant(1).is_some_and(|offset| offset < 2048) => {
-            if is_scalar || target.supports(GFX9) { TRIFLE } else { words * ONE }
+            if is_scalar || target.supports(GFX9) { TRIFLE } else { words(ty) * ONE }
         }
-        Op::PtrAdd | Op::PtrMask => words * ONE,
+        Op::PtrAdd | Op::PtrMask => words(ty) * ONE,
         Op::LShr | Op::AShr if ty == Llt::S32 => selects_part(matches!(constant(1), Some(16 | 24))),
-        Op::Shl | Op::LShr | Op::AShr if words == 2 && !is_scalar => ONE + SLOW,
-        Op::Ubfx | Op::Sbfx if words == 2 => 3 * ONE,
+        Op::Shl | Op::LShr | Op::AShr if words(ty) == 2 && !is_scalar => ONE + SLOW,
+        Op::Ubfx | Op::Sbfx if words(ty) == 2 => 3 * ONE,
         Op::Ubfx | Op::Sbfx => selects_part(matches!((constant(1), constant(2)), (Some(8 | 16), Some(8)))) + TRIFLE,
         Op::Abs if !is_scalar => 2 * ONE,
         Op::BSwap if target.supports(GFX8) => {
@@ -192,10 +201,10 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
             }
         }
         Op::BSwap => 4 * ONE,
-        Op::Ctpop if from == Llt::S64 && !is_scalar => 2 * ONE,
+        Op::Ctpop if from() == Llt::S64 && !is_scalar => 2 * ONE,
         // llc splits these with a saturating sum, which it cannot select before gfx8.
-        Op::Ffbh | Op::Ffbl if from == Llt::S64 && !is_scalar && !target.supports(GFX8) => 12 * ONE,
-        Op::Ffbh | Op::Ffbl | Op::CtlzZeroUndef | Op::CttzZeroUndef if from == Llt::S64 && !is_scalar => 4 * ONE,
+        Op::Ffbh | Op::Ffbl if from() == Llt::S64 && !is_scalar && !target.supports(GFX8) => 12 * ONE,
+        Op::Ffbh | Op::Ffbl | Op::CtlzZeroUndef | Op::CttzZeroUndef if from() == Llt::S64 && !is_scalar => 4 * ONE,
 
         Op::Mul | Op::UMulH | Op::SMulH if ty == Llt::S32 && !is_scalar => ONE + SLOW,
         Op::UMad | Op::SMad if is_scalar => {
@@ -206,14 +215,14 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
             }
         }
         Op::UMad | Op::SMad => ONE + SLOW + 10,
-        Op::MulU24 | Op::MulI24 => words * ONE,
+        Op::MulU24 | Op::MulI24 => words(ty) * ONE,
 
         // The scalar unit has no ordering of 64-bit values.
-        Op::ICmp if from.size() == 64 => ONE + 3 * SLOW,
+        Op::ICmp if from().size() == 64 => ONE + 3 * SLOW,
         Op::IsFpClass if node.imm(0) > 64 => ONE + if target.supports(GFX10) { ONE / 4 } else { ONE },
         Op::IsFpClass | Op::Class => ONE + TRIFLE,
-        Op::SiToFp | Op::UiToFp if ty == Llt::S16 && from == Llt::S32 => 2 * ONE,
-        Op::FpToSi | Op::FpToUi if ty == Llt::S32 && from == Llt::S16 => 2 * ONE,
+        Op::SiToFp | Op::UiToFp if ty == Llt::S16 && from() == Llt::S32 => 2 * ONE,
+        Op::FpToSi | Op::FpToUi if ty == Llt::S32 && from() == Llt::S16 => 2 * ONE,
         Op::Clamp => ONE / 2,
         Op::FCanonicalize => ONE + TRIFLE,
         Op::FLdexp => ONE + TRIFLE,

@@ -9,7 +9,7 @@ pub(crate) fn facts(op: Op, ty: Llt, operands: &[Known]) -> Facts {
     let without = |classes: u32| Facts { classes: (class::ALL & !classes) as u16, ..Facts::NONE };
     match (op, operands) {
         _ if width > 64 => Facts::NONE,
-        (Op::MulU24, [x, y]) => at_most(x.active_bits().min(24) + y.active_bits().min(24)),
+        (Op::MulU24, [x, y, ..]) => at_most(x.active_bits().min(24) + y.active_bits().min(24)),
         (Op::MulHiU24, _) => at_most(16),
         (Op::UMad, [x, y, z]) => match (x.active_bits() + y.active_bits(), z.active_bits()) {
             (product, 0) => at_most(product),

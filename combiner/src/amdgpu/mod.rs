@@ -10,14 +10,14 @@ mod known;
 mod lower;
 mod raise;
 
-pub(crate) use banks::{is_uniform, uniform_vregs};
+pub(crate) use banks::uniform_vregs;
 pub(crate) use cost::price;
 pub(crate) use known::facts;
 pub(crate) use lower::finish;
 pub(crate) use raise::prepare;
 
 use crate::book::{ProcedureId, procedures};
-use crate::graph::{Graph, Link};
+use crate::graph::{Graph, Link, Marks};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
@@ -42,11 +42,22 @@ pub(crate) fn hint(hint: Hint, arguments: &[u128], _usage: Usage) -> bool {
     }
 }
 
+/// The marks of a new node that only this target has.
+#[inline(always)]
+pub(crate) fn marks(graph: &Graph<'_>, node: &Node, operands: Marks) -> Marks {
+    let mut marks = Marks::empty();
+    marks.set(Marks::UNIFORM, banks::is_uniform(graph, node, operands));
+    marks.set(Marks::NO_LITERAL, !node.is_constant() || cost::is_inline_constant(node));
+    marks
+}
+
 /// Offers the forms of a new node that rules cannot express.
+#[inline]
 pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     match rewriter.graph.node(id).op {
         Op::Piece => word(rewriter, id),
-        _ => bytes::plan(rewriter, id),
+        Op::Or | Op::BuildVector | Op::Shl | Op::And | Op::ZExt => bytes::plan(rewriter, id),
+        _ => {}
     }
 }
 
@@ -68,7 +79,7 @@ fn word_of(graph: &Graph<'_>, piece: &Node) -> Option<Id> {
 /// The vector unit computes the words apart in any case, so the word takes the piece's place. Were both kept, some
 /// users would choose each, and the word would be computed twice. The scalar unit has 64-bit instructions.
 fn takes_over(graph: &Graph<'_>, piece: &Node, word: Id) -> bool {
-    !graph.class(piece.arg(0)).is_uniform && graph.price(word).is_selectable()
+    !graph.class(piece.arg(0)).marks.contains(Marks::UNIFORM) && graph.price(word).is_selectable()
 }
 
 /// The word that is sure to take the place of a piece that is not in the graph yet.
@@ -77,6 +88,7 @@ pub(crate) fn computed_word(graph: &Graph<'_>, piece: &Node) -> Option<(Id, Proc
     word_of(graph, piece).filter(|word| takes_over(graph, piece, *word)).map(|word| (word, WORD))
 }
 
+#[inline(never)]
 fn word(rewriter: &mut Rewriter<'_>, id: Id) {
     let (graph, piece) = (&rewriter.graph, rewriter.graph.node(id));
     let Some(word) = word_of(graph, piece).filter(|_| rewriter.log.allows(WORD)) else { return };

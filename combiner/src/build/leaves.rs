@@ -12,15 +12,18 @@ use gmir_ir::{Flags, Inst, Op, Traits, VReg};
 impl Builder<'_, '_> {
     /// Notes the results of an instruction that stays out of the graph.
     #[inline(never)]
-    pub(super) fn skeleton(&mut self, inst: &Inst, needs_facts: bool, block: u32) {
-        for (index, def) in inst.defs().enumerate().filter(|_| needs_facts) {
-            self.values[def.index()].facts = self.derived_facts.len() as u32;
-            self.derived_facts.push(self.skeleton_facts(inst, index, def));
+    pub(super) fn skeleton_results(&mut self, inst: &Inst, needs_facts: bool) {
+        for (index, def) in inst.defs().enumerate() {
+            if needs_facts {
+                self.values[def.index()].facts = self.derived_facts.len() as u32;
+                self.derived_facts.push(self.skeleton_facts(inst, index, def));
+            }
+            self.values[def.index()].reach = self.dominated.end;
         }
-        inst.defs().for_each(|def| self.values[def.index()].block = Some(block));
     }
 
     /// Adds a constant, or a vreg of the skeleton.
+    #[inline(never)]
     pub(super) fn leaf(&mut self, reg: VReg) -> Id {
         let entry = &self.uses[reg];
         let def = entry.def.of(self.function);
@@ -53,7 +56,7 @@ impl Builder<'_, '_> {
 
     pub(super) fn facts(&self, reg: VReg) -> Facts {
         match self.values[reg.index()] {
-            Value { block: None, .. } => Facts::NONE,
+            Value { reach: 0, .. } => Facts::NONE,
             // Each use of it, and of a phi or copy of it, may see other bits.
             Value { node: Some(node), .. } if self.rewriter.graph.is_undef(self.rewriter.graph.resolve(node)) => {
                 Facts::NONE

@@ -13,18 +13,21 @@ use crate::uses::{Entry, Place, Usage, Uses};
 use crate::values::{Value, Values};
 use egg::Id;
 use gmir_ir::opcode::Kind;
-use gmir_ir::{Cfg, Dialect, Error, Flags, Function, Inst, Op, Operand, Traits, VReg};
+use gmir_ir::{Cfg, Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Traits, VReg};
 use smallvec::SmallVec;
+use std::ops::Range;
 
 struct Builder<'b, 'a> {
     rewriter: &'b mut Rewriter<'a>,
     function: &'b Function,
-    cfg: &'b Cfg,
     uses: &'b Uses,
     values: &'b mut [Value],
     in_graph: &'b mut Vec<VReg>,
     derived_facts: &'b mut Vec<Facts>,
     uniform: &'b [bool],
+    has_scalable: bool,
+    /// The places in dominator order of the current block and of those below it.
+    dominated: Range<u32>,
 }
 
 /// The spans must be in dominator order, so that every operand is in the graph before its user.
@@ -35,17 +38,19 @@ pub(crate) fn build(
     cfg: &Cfg,
     region: &[Span],
     uses: &Uses,
-    Values { all, in_graph, derived_facts, uniform }: &mut Values,
+    Values { all, in_graph, derived_facts, uniform, has_scalable }: &mut Values,
 ) -> Result<(), Error> {
-    let mut builder = Builder { rewriter, function, cfg, uses, values: all, in_graph, derived_facts, uniform };
+    let (has_scalable, dominated) = (*has_scalable, 0..0);
+    let mut builder =
+        Builder { rewriter, function, uses, values: all, in_graph, derived_facts, uniform, has_scalable, dominated };
     let mut position = 0;
     for span @ &Span { block, .. } in region {
-        builder.rewriter.loop_depth = cfg.loop_depth[block as usize];
+        (builder.rewriter.loop_depth, builder.dominated) = (cfg.loop_depth[block as usize], cfg.dominated(block));
         for (index, inst) in span.code(function) {
             position += 1;
             builder.rewriter.graph.cursor = Place { block, index };
             builder.rewriter.move_to(Home { block, position });
-            builder.instruction(inst, block)?;
+            builder.instruction(inst)?;
         }
     }
     Ok(())
@@ -66,111 +71,138 @@ fn last_use(entry: &Entry, block: u32) -> u32 {
 
 impl Builder<'_, '_> {
     #[inline]
-    fn instruction(&mut self, inst: &Inst, block: u32) -> Result<(), Error> {
+    fn instruction(&mut self, inst: &Inst) -> Result<(), Error> {
         let (op, (results, operands)) = (inst.op(), inst.parts());
-        let is_literal = match op {
-            Op::Constant | Op::FConstant => matches!(operands, [Operand::Literal(_), ..]),
-            Op::Undef => !self.function.ty(inst.def(0)).is_scalable(),
-            _ => false,
-        };
-        if is_literal && !self.function.is_referred_to(inst) {
-            // A constant enters the graph only if a value there uses it.
-            let value = &mut self.values[inst.def(0).index()];
-            (value.is_literal, value.block) = (true, Some(block));
+        match (op, results, operands) {
+            _ if !op.is(Traits::PURE) && op != Op::Copy && op != Op::Freeze => {}
+            (Op::Copy | Op::Freeze, [Operand::Reg(to)], [Operand::Reg(from)]) if self.is_idle(op, *to, *from) => {
+                self.check_use(inst, *from)?;
+                let class = self.class(*from);
+                self.alias(*to, class);
+                return Ok(());
+            }
+            (Op::Copy | Op::Freeze, ..) => {}
+            _ if self.function.is_referred_to(inst) || self.has_scalable && self.is_scalable(inst) => {}
+            (Op::Constant | Op::FConstant, [Operand::Reg(def)], [Operand::Literal(_), ..])
+            | (Op::Undef, [Operand::Reg(def)], _) => {
+                // A constant enters the graph only if a value there uses it.
+                let value = &mut self.values[def.index()];
+                (value.is_literal, value.reach) = (true, self.dominated.end);
+                return Ok(());
+            }
+            _ if self.is_value(inst, results, operands) => return self.value(inst, results, operands),
+            _ => {}
+        }
+        self.skeleton(inst, results, operands)
+    }
+
+    #[inline(always)]
+    fn check_use(&self, inst: &Inst, reg: VReg) -> Result<(), Error> {
+        if self.values[reg.index()].reach > self.dominated.start || inst.is_phi() {
             return Ok(());
         }
-        let is_in_graph = match op {
-            Op::Copy | Op::Freeze => self.is_idle(op, results, operands),
-            _ => op.is(Traits::PURE) && self.is_value(inst, results, operands),
-        };
-        let (mut has_uses, mut has_marks) = (false, false);
+        Err(self.undefined_use(inst, reg))
+    }
+
+    #[cold]
+    fn undefined_use(&self, inst: &Inst, reg: VReg) -> Error {
+        let name = self.function.vreg_name(reg);
+        Error::new(inst.offset(), format!("{name} is used here, but is not defined on every path to here"))
+    }
+
+    #[cold]
+    fn is_scalable(&self, inst: &Inst) -> bool {
+        inst.defs().chain(inst.uses()).any(|reg| self.function.ty(reg).is_scalable())
+    }
+
+    /// Notes an instruction that stays out of the graph.
+    #[inline(always)]
+    fn skeleton(&mut self, inst: &Inst, results: &[Operand], operands: &[Operand]) -> Result<(), Error> {
+        let (op, mut has_uses, mut has_marks) = (inst.op(), false, false);
         for operand in operands {
             has_marks |= matches!(operand, Operand::Marked { .. });
-            let Some(reg) = operand.used() else { continue };
-            let value = &mut self.values[reg.index()];
-            (has_uses, value.is_root) = (true, value.is_root | !is_in_graph);
-            if value.block != Some(block)
-                && !inst.is_phi()
-                && !value.block.is_some_and(|from| self.cfg.dominates(from, block))
-            {
-                let name = self.function.vreg_name(reg);
-                let message = format!("{name} is used here, but is not defined on every path to here");
-                return Err(Error::new(inst.offset(), message));
+            if let Some(reg) = operand.used() {
+                self.check_use(inst, reg)?;
+                (has_uses, self.values[reg.index()].is_root) = (true, true);
             }
         }
-        match op {
-            Op::Copy | Op::Freeze if is_in_graph => {
-                let class = self.class(inst.reg(0));
-                self.alias(inst.def(0), class);
-            }
-            _ if is_in_graph => self.value(inst, operands),
-            _ => {
-                // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
-                let needs_facts = has_uses && !op.is(Traits::LOAD) && op != Op::PtrAdd;
-                match *results {
-                    [] | [Operand::Phys(_)] if !has_marks => {}
-                    [Operand::Reg(def)] if !has_marks && !needs_facts => self.values[def.index()].block = Some(block),
-                    _ => self.skeleton(inst, needs_facts, block),
-                }
-            }
+        // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
+        let needs_facts = has_uses && !op.is(Traits::LOAD) && op != Op::PtrAdd;
+        match *results {
+            [] | [Operand::Phys(_)] if !has_marks => {}
+            [Operand::Reg(def)] if !has_marks && !needs_facts => self.values[def.index()].reach = self.dominated.end,
+            _ => self.skeleton_results(inst, needs_facts),
         }
         Ok(())
     }
 
     /// Whether a pure instruction belongs in the graph.
-    #[inline]
+    #[inline(always)]
     fn is_value(&self, inst: &Inst, results: &[Operand], operands: &[Operand]) -> bool {
-        let (op, function, mut has_others) = (inst.op(), self.function, false);
-        let mut is_plain = |operand: &Operand| match *operand {
-            Operand::Reg(reg) => !function.ty(reg).is_scalable(),
-            other => {
-                has_others = true;
-                matches!(other, Operand::Imm(0..=0xffff_ffff) | Operand::Mask(_))
-            }
-        };
+        let (op, is_vreg) = (inst.op(), |operand: &Operand| matches!(operand, Operand::Reg(_)));
+        let fits =
+            |operand: &Operand| matches!(operand, Operand::Reg(_) | Operand::Imm(0..=0xffff_ffff) | Operand::Mask(_));
         !op.is(Traits::CONVERGENT | Traits::SELECTED)
             && (Flags::FAST_MATH | Flags::POISON | Flags::LIVENESS).contains(inst.flags())
-            && (results.len() == 1 || op == Op::Unmerge)
-            && results.iter().all(&mut is_plain)
-            && operands.iter().all(&mut is_plain)
-            && !function.is_referred_to(inst)
-            && match op {
-                Op::PtrAdd => !self.is_plain_address(inst),
-                Op::Bitcast => !function.has_typed_scalars(),
-                Op::ICmp | Op::FCmp => true,
+            && (matches!(results, [Operand::Reg(_)]) || op == Op::Unmerge && results.iter().all(is_vreg))
+            && match (op, operands) {
+                (Op::PtrAdd, [Operand::Reg(base), Operand::Reg(offset)]) => {
+                    !self.is_plain_address(inst.def(0), *base, *offset)
+                }
+                (Op::Bitcast, _) if self.function.has_typed_scalars() => false,
+                (_, [Operand::Reg(_)] | [Operand::Reg(_), Operand::Reg(_)]) => true,
+                (Op::ICmp | Op::FCmp, [Operand::Imm(_), Operand::Reg(_), Operand::Reg(_)]) => true,
+                _ if operands.iter().all(is_vreg) => true,
                 _ => {
-                    !has_others
-                        || operands.len() <= 4 && op.signature().operands.iter().all(|slot| slot.kind != Kind::Any)
+                    operands.len() <= 4
+                        && operands.iter().all(fits)
+                        && op.signature().operands.iter().all(|slot| slot.kind != Kind::Any)
                 }
             }
     }
 
     /// Adds an instruction to the graph.
-    #[inline]
-    fn value(&mut self, inst: &Inst, operands: &[Operand]) {
-        let (op, def) = (inst.op(), inst.def(0));
+    #[inline(always)]
+    fn value(&mut self, inst: &Inst, results: &[Operand], operands: &[Operand]) -> Result<(), Error> {
+        let (op, def) = (inst.op(), results[0].reg().expect("a value is a vreg"));
         let mut node = Node::new(op, self.function.ty(def), &[], &[]);
         if operands.len() > 4 {
-            let classes: SmallVec<[Id; 16]> = inst.uses().map(|reg| self.class(reg)).collect();
-            node = self.rewriter.graph.variadic(op, node.ty, &classes);
+            node = self.long_node(inst, node.ty)?;
         } else {
-            operands.iter().filter_map(|operand| operand.used()).for_each(|reg| node.push(self.class(reg)));
-        }
-        for operand in if node.children().len() < operands.len() { operands } else { &[] } {
-            match *operand {
-                Operand::Imm(value) => node.push_immediate(value as u32),
-                Operand::Mask(mask) => node.push_immediate(self.rewriter.graph.mask_number(self.function.mask(mask))),
-                _ => {}
+            for operand in operands {
+                if let Operand::Reg(reg) = *operand {
+                    self.check_use(inst, reg)?;
+                    node.push(self.class(reg));
+                }
+            }
+            for operand in if node.has_arity(operands.len() as u8) { &[] } else { operands } {
+                match *operand {
+                    Operand::Imm(value) => node.push_immediate(value as u32),
+                    Operand::Mask(mask) => {
+                        node.push_immediate(self.rewriter.graph.mask_number(self.function.mask(mask)))
+                    }
+                    _ => {}
+                }
             }
         }
         if op == Op::Unmerge {
-            return self.pieces(inst, node.arg(0));
+            self.pieces(inst, node.arg(0));
+        } else {
+            node.set_flags(inst.flags());
+            let is_literal = op == Op::BuildVector && inst.uses().all(|lane| self.is_spelled(lane));
+            self.add(def, &mut node, is_literal);
         }
-        node.set_flags(inst.flags());
-        let is_literal = op == Op::BuildVector && inst.uses().all(|lane| self.is_spelled(lane));
-        self.add(def, &mut node, is_literal);
+        Ok(())
     }
 
+    #[inline(never)]
+    fn long_node(&mut self, inst: &Inst, ty: Llt) -> Result<Node, Error> {
+        inst.uses().try_for_each(|reg| self.check_use(inst, reg))?;
+        let classes: SmallVec<[Id; 16]> = inst.uses().map(|reg| self.class(reg)).collect();
+        Ok(self.rewriter.graph.variadic(inst.op(), ty, &classes))
+    }
+
+    #[inline(never)]
     fn pieces(&mut self, unmerge: &Inst, whole: Id) {
         for (index, def) in (0..).zip(unmerge.defs()) {
             let mut piece = Node::new(Op::Piece, self.function.ty(def), &[whole], &[index]);
@@ -192,28 +224,28 @@ impl Builder<'_, '_> {
 
     /// A base and an offset that llc folds into every user. There is nothing to gain, and one instruction in ten is such.
     #[inline]
-    fn is_plain_address(&self, inst: &Inst) -> bool {
-        let (usage, base) = (self.uses[inst.def(0)].usage, self.values[inst.reg(0).index()].node);
-        let graph = &self.rewriter.graph;
+    fn is_plain_address(&self, sum: VReg, base: VReg, offset: VReg) -> bool {
+        let (usage, graph) = (self.uses[sum].usage, &self.rewriter.graph);
         graph.model == Model::Neon
             && usage.is_only(Usage::ADDRESS)
-            && self.uses[inst.reg(0)].op != Op::PtrAdd
-            && base.is_none_or(|base| graph.node(graph.resolve(base)).op != Op::PtrAdd)
+            && self.uses[base].op != Op::PtrAdd
+            && self.values[base.index()].node.is_none_or(|base| graph.node(graph.resolve(base)).op != Op::PtrAdd)
             && self
                 .uses
-                .constant(self.function, inst.reg(1))
+                .constant(self.function, offset)
                 .is_some_and(|offset| offset != 0 && aarch64::is_folded_offset(offset, usage))
     }
 
     #[inline(always)]
     fn add(&mut self, def: VReg, node: &mut Node, is_literal: bool) {
-        self.rewriter.destination = node.ty.is_vector().then(|| self.destination(def)).flatten();
+        self.rewriter.destination = if node.ty.is_vector() { self.destination(def) } else { None };
         let id = self.rewriter.insert_node(node, self.uses[def].usage);
         let graph = &self.rewriter.graph;
         self.define(def, id, is_literal && graph.node(graph.resolve(id)).is_constant());
     }
 
     /// The number of the physical register that a value goes to, if casts alone lie on the way.
+    #[inline(never)]
     fn destination(&self, mut reg: VReg) -> Option<u8> {
         for _ in 0..4 {
             let user = Some(&self.uses[reg]).filter(|entry| entry.count == 1)?.user.of(self.function);
@@ -237,21 +269,20 @@ impl Builder<'_, '_> {
         class.has_several_uses |= entry.count > 1;
         let is_pinned = self.function.vregs[def.index()].pinned;
         let value = &mut self.values[def.index()];
-        (value.node, value.block) = (Some(node), Some(self.rewriter.home.block));
+        (value.node, value.reach) = (Some(node), self.dominated.end);
         (value.is_pure, value.is_literal, value.is_root) = (true, is_literal, value.is_root | is_pinned);
         self.in_graph.push(def);
     }
 
     /// A copy between plain vregs of one type, or a freeze of what is already defined, is just its operand.
-    fn is_idle(&self, op: Op, results: &[Operand], operands: &[Operand]) -> bool {
-        let ([Operand::Reg(to)], [Operand::Reg(from)]) = (results, operands) else { return false };
+    fn is_idle(&self, op: Op, to: VReg, from: VReg) -> bool {
         let [new, old] = [to, from].map(|reg| &self.function.vregs[reg.index()]);
         (new.ty, new.spelling) == (old.ty, old.spelling)
             && !new.ty.is_none()
             && !new.ty.is_scalable()
             && new.class.is_empty()
             && old.class.is_empty()
-            && (op == Op::Copy || self.facts(*from).no_poison)
+            && (op == Op::Copy || self.facts(from).no_poison)
     }
 
     /// Lets a vreg stand for a value that is there already.

@@ -11,14 +11,24 @@ use gmir_ir::{Llt, Op};
 /// For each opcode, the bit that stands for it in a class's summary. The first four are for splats: see [`splat_bit`].
 pub type OpBits = [u8; Op::COUNT];
 
-/// The bit for a splat of zero, one or all ones. Bit 0 stands for any splat.
+/// The bit for a splat of all ones, zero or one. Bit 0 stands for any other splat.
 #[inline]
-pub fn splat_bit(value: i128) -> u32 {
+fn splat_bit(value: i128) -> u32 {
     if (-1..=1).contains(&value) { (value + 2) as u32 } else { 0 }
 }
 
+/// The summary of a splat. Only an `s1` that is set has two bits.
+#[inline]
+pub fn splat_bits(value: u128, ty: Llt) -> u64 {
+    let (is_zero, is_one, is_all_ones) = (value == 0, value == 1, value == ty.mask());
+    let bits = u64::from(is_all_ones) << splat_bit(-1)
+        | u64::from(is_zero) << splat_bit(0)
+        | u64::from(is_one) << splat_bit(1);
+    bits.max(1)
+}
+
 const fn slot_of(ty: Llt) -> usize {
-    (ty.raw().wrapping_mul(0xf44d_7e41) >> 27) as usize
+    (ty.raw().wrapping_mul(0xc10f_aa41) >> 27) as usize
 }
 
 /// The types that make up nearly all code, each in the slot of its hash. Slot 0 stands for all others.
@@ -108,12 +118,14 @@ impl Table {
             _ => None,
         };
         for (slot, operand) in values.iter().enumerate() {
-            *match &operand.shape {
-                Shape::Node(node) => &mut self.wanting[slot][bits[node.op.index()] as usize],
-                _ if variable(operand).is_some() => &mut self.accepting[slot],
-                Shape::Integer(Expr::Number(value)) => &mut self.wanting[slot][splat_bit(*value) as usize],
-                _ => &mut self.wanting[slot][0],
-            } |= bit;
+            let mut want = |wanted: u32| self.wanting[slot][wanted as usize] |= bit;
+            match &operand.shape {
+                Shape::Node(node) => want(bits[node.op.index()].into()),
+                _ if variable(operand).is_some() => self.accepting[slot] |= bit,
+                Shape::Integer(Expr::Number(value @ -1..=1)) => want(splat_bit(*value)),
+                // In a narrow type, any number may come to one of the three.
+                _ => (0..4).for_each(want),
+            }
         }
         for (set, pair) in self.repeating.iter_mut().zip(values.windows(2)) {
             *set |= bit_if(variable(pair[0]).is_some() && variable(pair[0]) == variable(pair[1]));

@@ -94,7 +94,7 @@ impl<'g> Covers<'g> {
 
     #[inline]
     fn weight_at(&self, home: Home) -> u32 {
-        if home.position == 0 { 1 } else { 1 + 2 * self.cfg.loop_depth[home.block as usize].min(2) }
+        1 + 2 * self.cfg.loop_depth[home.block as usize].min(2) * u32::from(home.position > 0)
     }
 
     /// Lets the first choices hold a node that llc cannot select. It loses to anything that llc can.

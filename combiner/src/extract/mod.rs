@@ -99,20 +99,36 @@ impl<'g> Extractor<'g> {
             taken,
         };
         for root in roots.iter().map(|root| graph.resolve(*root)) {
-            extractor.state_mut(root).is_root = true;
-            extractor.refer(root);
+            let state = extractor.state_mut(root);
+            (state.is_root, state.references) = (true, state.references + 1);
         }
-        while let Some(class) = extractor.stack.pop() {
-            if extractor.state(class).has_alternatives {
-                // The oldest node of a class stands on older classes only, so these choices form no cycle.
-                let oldest = || Choice::Node(graph.members(class).min().unwrap_or(class));
-                let choice = given.get(usize::from(class)).copied().flatten().unwrap_or_else(oldest);
-                extractor.state_mut(class).pick = extractor.covers.pick(choice);
+        // Users first. Only a given choice can need a class that the sweep has passed.
+        for swept in (0..graph.size() as u32).rev().map(id) {
+            let mut next = Some(swept).filter(|class| extractor.is_live(*class));
+            while let Some(class) = next {
+                extractor.choose_first(class, given.get(usize::from(class)).copied().flatten(), swept);
+                next = extractor.stack.pop();
             }
-            extractor.covers.tolerate(class, extractor.state(class).pick);
-            extractor.refer_to_inputs(extractor.state(class).pick);
         }
         extractor
+    }
+
+    #[inline(always)]
+    fn choose_first(&mut self, class: Id, given: Option<Choice>, swept: Id) {
+        if self.state(class).has_alternatives {
+            // The oldest node of a class stands on older classes only, so these choices form no cycle.
+            let oldest = || Choice::Node(self.graph.members(class).min().unwrap_or(class));
+            self.state_mut(class).pick = self.covers.pick(given.unwrap_or_else(oldest));
+        }
+        let pick = self.state(class).pick;
+        self.covers.tolerate(class, pick);
+        for &input in self.covers.inputs(pick) {
+            let references = &mut self.states[usize::from(input)].references;
+            *references += 1;
+            if input > swept && *references == 1 {
+                self.stack.push(input);
+            }
+        }
     }
 
     /// Counts a reference. A class that it brings to life goes on the stack.
@@ -259,9 +275,15 @@ impl<'g> Extractor<'g> {
 
     /// Takes away the references of a class's choice, and of what dies with it, for the length of one trial. What every
     /// choice needs costs them all the same, and stays. False if the class is dead or has no other possible form.
-    #[inline]
+    #[inline(always)]
     fn begin_trial(&mut self, class: Id) -> bool {
-        let State { pick, references: 1.., has_alternatives: true, .. } = *self.state(class) else { return false };
+        let State { references, has_alternatives, .. } = *self.state(class);
+        (references > 0) & has_alternatives && self.take_away(class)
+    }
+
+    #[inline(never)]
+    fn take_away(&mut self, class: Id) -> bool {
+        let pick = self.state(class).pick;
         self.rivals.clear();
         let others = self.covers.picks(class).filter(|other| *other != pick && self.covers[*other].is_possible);
         others.for_each(|other| self.rivals.push(other));

@@ -7,9 +7,9 @@ mod links;
 mod survey;
 
 pub use links::Link;
-pub(crate) use survey::Survey;
+pub(crate) use survey::{Marks, Survey};
 
-use crate::compiled::table::{OpBits, splat_bit, type_slot};
+use crate::compiled::table::{OpBits, splat_bits};
 use crate::cost::{Model, Price, Verdicts};
 use crate::facts::Facts;
 use crate::node::{Node, Packed, id, word};
@@ -66,7 +66,7 @@ pub(crate) struct Entry {
     pub type_slot: u8,
     /// See [`Survey`].
     pub type_key: u32,
-    pub has_uniform_operands: bool,
+    pub operands: Marks,
     splat: Splat,
     /// The longest path of instructions below it.
     pub height: u32,
@@ -81,8 +81,7 @@ pub(crate) struct Entry {
     pub last_use: u32,
     /// The input uses it more than once.
     pub has_several_uses: bool,
-    /// On AMDGPU, it is the same in every thread.
-    pub is_uniform: bool,
+    pub marks: Marks,
     /// One bit for each opcode in the class or behind its edges.
     pub ops: u64,
     links: u32,
@@ -323,24 +322,33 @@ impl<'t> Graph<'t> {
     }
 
     /// Makes the entry of the node that has just been added.
-    #[inline(never)]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, node: &Node, survey: &Survey, home: Home, usage: Usage) {
         let (id, facts) = (id(self.entries.len() as u32), survey.facts);
-        let splat = match node.op {
-            Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
-            Op::Constant | Op::BuildVector if facts.no_poison => facts.value(node.ty.bits()).map(u128::from),
-            _ => None,
-        };
-        let splat_bits =
-            |value: u128| 1 | 1 << splat_bit(value as i128) | 1 << splat_bit(gmir_ir::signed(value, node.ty.bits()));
+        let (mut splat, mut ops, mut marks) = (Splat::No, 1 << self.op_bits[node.op.index()], Marks::empty());
+        if matches!(node.op, Op::Copy | Op::Constant | Op::FConstant | Op::BuildVector) {
+            let value = match node.op {
+                Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
+                Op::Constant | Op::BuildVector if facts.no_poison => facts.value(node.ty.bits()).map(u128::from),
+                _ => None,
+            };
+            splat = value.map_or(Splat::No, |_| if node.ty.bits() > 64 { Splat::Wide } else { Splat::Narrow });
+            ops =
+                value.map_or(0, |value| splat_bits(value, node.ty)) | if node.op == Op::BuildVector { ops } else { 0 };
+            marks.set(Marks::CONSTANT, node.is_constant());
+        }
+        marks.set(Marks::COMMON, survey.type_slot != 0);
+        if self.model == Model::Amdgpu {
+            marks |= amdgpu::marks(self, node, survey.operands);
+        }
         self.entries.push(Entry {
             node: *node,
             price: Price::FREE,
             is_input: false,
-            type_slot: type_slot(node.ty),
+            type_slot: survey.type_slot,
             type_key: survey.type_key,
-            has_uniform_operands: survey.has_uniform_operands,
-            splat: splat.map_or(Splat::No, |_| if node.ty.bits() > 64 { Splat::Wide } else { Splat::Narrow }),
+            operands: survey.operands,
+            splat,
             height: survey.height,
             next: id,
             facts,
@@ -348,9 +356,8 @@ impl<'t> Graph<'t> {
             usage,
             last_use: 0,
             has_several_uses: false,
-            is_uniform: self.model == Model::Amdgpu && survey.has_uniform_operands && amdgpu::is_uniform(self, node),
-            ops: splat.map_or(0, splat_bits)
-                | if node.is_constant() || node.is_leaf() { 0 } else { 1 << self.op_bits[node.op.index()] },
+            marks,
+            ops,
             links: END,
             has_alternatives: false,
             has_other_forms: false,
@@ -368,9 +375,14 @@ impl<'t> Graph<'t> {
         let home = Home { block, position: 0 };
         let (id, is_new) = self.add(&mut node, home);
         if is_new {
-            self.enter(&node, &Survey::of_leaf(&node, facts()), home, usage);
+            self.enter_leaf(&node, facts(), home, usage);
         }
         id
+    }
+
+    #[inline(never)]
+    fn enter_leaf(&mut self, node: &Node, facts: Facts, home: Home, usage: Usage) {
+        self.enter(node, &Survey::of_leaf(node, facts), home, usage);
     }
 
     /// Notes further roles of a class, which may change what its nodes cost.
@@ -406,7 +418,7 @@ impl<'t> Graph<'t> {
         entry.facts = entry.facts.both(lost.facts);
         entry.last_use = entry.last_use.max(lost.last_use);
         entry.has_several_uses |= lost.has_several_uses;
-        entry.is_uniform &= lost.is_uniform;
+        entry.marks &= lost.marks | !Marks::UNIFORM;
         entry.ops |= lost.ops;
         (entry.has_alternatives, entry.has_other_forms) = (true, true);
         self.use_as(leader, lost.usage);

@@ -1,14 +1,28 @@
 //! What follows for a node from its operands, gathered in one pass over them before it is added.
 
-use super::Graph;
+use super::{Entry, Graph};
 use crate::compiled::table::type_slot;
 use crate::facts::{self, Facts, Known};
-use crate::node::Node;
+use crate::node::{Node, word};
 use gmir_ir::Op;
+use smallvec::SmallVec;
 
-/// A key has five bits for the type of each of up to three operands.
-const KEY_OPERANDS: usize = 3;
-const OPERAND_BITS: usize = 5 * KEY_OPERANDS;
+/// A key has five bits for the type of each of this many operands. Most nodes have no more.
+const FEW: usize = 3;
+
+bitflags::bitflags! {
+    /// What holds of a class, and is often asked of all the operands of a node.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Marks: u8 {
+        const CONSTANT = 1;
+        /// Its type has a [`type_slot`].
+        const COMMON = 1 << 1;
+        /// On AMDGPU, it is the same in every thread.
+        const UNIFORM = 1 << 2;
+        /// On AMDGPU, it is no constant that takes a word of the instruction stream.
+        const NO_LITERAL = 1 << 3;
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Survey {
@@ -17,49 +31,70 @@ pub(crate) struct Survey {
     pub height: u32,
     /// The opcode and the [`type_slot`]s, in 31 bits. It is zero unless those tell all the node's types.
     pub type_key: u32,
-    pub has_constant_operands: bool,
-    pub has_uniform_operands: bool,
+    pub type_slot: u8,
+    /// The marks that every operand has.
+    pub operands: Marks,
 }
 
 impl Survey {
+    #[inline(always)]
+    fn new<'e>(node: &Node, operands: impl Iterator<Item = &'e Entry>, facts: Facts) -> Survey {
+        let (type_slot, mut marks, mut height, mut slots) = (type_slot(node.ty), Marks::all(), 0, 0);
+        for operand in operands {
+            (marks, height) = (marks & operand.marks, height.max(operand.height));
+            slots = slots << 5 | u32::from(operand.type_slot);
+        }
+        let key = ((node.op.index() as u32) << 5 | u32::from(type_slot)) << (5 * FEW) | (slots % (1 << (5 * FEW)));
+        let type_key = if marks.contains(Marks::COMMON) & (type_slot != 0) { key } else { 0 };
+        Survey { facts, height, type_key, type_slot, operands: marks }
+    }
+
     /// Of a node without operands.
     #[inline]
     pub fn of_leaf(node: &Node, facts: Facts) -> Survey {
-        let slot = u32::from(type_slot(node.ty));
-        let type_key = if slot == 0 { 0 } else { ((node.op.index() as u32) << 5 | slot) << OPERAND_BITS };
-        Survey { facts, height: 0, type_key, has_constant_operands: true, has_uniform_operands: true }
+        Survey::new(node, std::iter::empty(), facts)
+    }
+}
+
+impl Entry {
+    #[inline(always)]
+    fn known(&self) -> Known {
+        Known { ty: self.node.ty, facts: self.facts }
     }
 }
 
 impl Graph<'_> {
     /// The node's operands must be the leaders of their classes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn survey(&self, node: &Node) -> Survey {
-        let operands = self.operands(node);
-        let mut survey = Survey::of_leaf(node, Facts::NONE);
-        let (mut few, mut many) = ([Known::immediate(0); 4], Vec::new());
-        let known = few.get_mut(..operands.len() + node.immediate_count()).unwrap_or_else(|| {
-            many.resize(operands.len(), Known::immediate(0));
-            &mut many
-        });
-        let (values, immediates) = known.split_at_mut(operands.len());
-        // The lanes of a build-vector have one type.
-        let is_short = operands.len() <= KEY_OPERANDS || node.op == Op::BuildVector;
-        let (mut slots, mut is_common) = (0, is_short && survey.type_key != 0);
-        for (known, operand) in values.iter_mut().zip(operands) {
-            let entry = self.entry(*operand);
-            *known = Known { ty: entry.node.ty, facts: entry.facts };
-            survey.height = survey.height.max(entry.height);
-            survey.has_constant_operands &= entry.node.is_constant();
-            survey.has_uniform_operands &= entry.is_uniform;
-            (slots, is_common) = (slots << 5 | u32::from(entry.type_slot), is_common & (entry.type_slot != 0));
+        let count = node.children().len();
+        if !(1..=FEW).contains(&count) || node.op == Op::Shuffle {
+            return self.survey_any(node);
         }
-        (0..).zip(immediates).for_each(|(index, known)| *known = Known::immediate(node.imm(index)));
-        survey.type_key = if is_common { survey.type_key | (slots % (1 << OPERAND_BITS)) } else { 0 };
+        // The last operand is repeated, so that nothing branches on their number.
+        let operands: [&Entry; FEW] = std::array::from_fn(|index| self.entry(node.arg(index.min(count - 1))));
+        let mut known = operands.map(Entry::known);
+        if node.immediate_count() > 0 {
+            (count..FEW).for_each(|index| known[index] = Known::immediate(word(node.arg(index))));
+        }
+        Survey::new(node, operands.into_iter(), facts::transfer(node.op, node.flags(), node.ty, &known))
+    }
+
+    #[inline(never)]
+    fn survey_any(&self, node: &Node) -> Survey {
+        let operands = self.operands(node).iter().map(|operand| self.entry(*operand));
+        let immediates = (0..node.immediate_count()).map(|index| Known::immediate(node.imm(index)));
+        let mut known: SmallVec<[Known; 16]> = SmallVec::new();
+        operands.clone().map(Entry::known).chain(immediates).for_each(|operand| known.push(operand));
         let (known, has_undefined_lanes) =
-            if node.op == Op::Shuffle { self.read_sources(node, known) } else { (&*known, false) };
-        survey.facts = facts::transfer(node.op, node.flags(), node.ty, known);
-        survey.facts.no_poison &= !has_undefined_lanes;
+            if node.op == Op::Shuffle { self.read_sources(node, &known) } else { (&*known, false) };
+        let facts = facts::transfer(node.op, node.flags(), node.ty, known);
+        let mut survey =
+            Survey::new(node, operands, Facts { no_poison: facts.no_poison && !has_undefined_lanes, ..facts });
+        // The lanes of a build-vector have one type.
+        if self.operands(node).len() > FEW && node.op != Op::BuildVector {
+            survey.type_key = 0;
+        }
         survey
     }
 

@@ -162,10 +162,15 @@ impl<'e> Editor<'e> {
         std::iter::successors(Some(start), step).take(MAX_CHAIN).last().unwrap_or(start)
     }
 
-    /// The memory operand of a load or store that may be merged, split or retyped.
-    pub fn simple_access(&self, inst: &Inst) -> Option<Access> {
+    /// The type in memory of a load or store that may be merged, split or retyped.
+    pub fn simple_type(&self, inst: &Inst) -> Option<Llt> {
         let is_flat = self.ty(inst.reg(pointer_index(inst.op())?)) == self.function.layout.pointer(0);
-        self.function.access(inst).filter(|access| is_flat && access.is_simple() && !access.ty.is_none())
+        self.function.simple_access_type(inst).filter(|ty| is_flat && !ty.is_none())
+    }
+
+    /// The memory operand of such a one.
+    pub fn simple_access(&self, inst: &Inst) -> Option<Access> {
+        self.simple_type(inst).and_then(|_| self.function.access(inst))
     }
 
     /// The code between two places of one block, if they are near each other.
@@ -178,7 +183,7 @@ impl<'e> Editor<'e> {
     /// Whether a load may move from one place to the other.
     pub fn is_memory_unchanged(&self, from: Place, to: Place) -> bool {
         let is_harmless = |inst: &Inst| match inst.op() {
-            Op::Load | Op::SExtLoad | Op::ZExtLoad => self.function.access(inst).is_some_and(|it| it.is_simple()),
+            Op::Load | Op::SExtLoad | Op::ZExtLoad => self.function.simple_access_type(inst).is_some(),
             op => op.is(Traits::PURE | Traits::REMOVABLE),
         };
         self.between(from, to).is_some_and(|mut code| code.all(is_harmless))

@@ -9,6 +9,11 @@ fn is_summed(editor: &Editor<'_>, reg: VReg) -> bool {
     editor.only_user(reg).is_some_and(|user| matches!(user.op(), Op::Add | Op::Sub))
 }
 
+/// A memory operand that cannot be read may be atomic.
+fn is_atomic(editor: &Editor<'_>, inst: &Inst) -> bool {
+    editor.function.simple_access_type(inst).is_none() && editor.function.access(inst).is_none_or(|it| it.is_atomic)
+}
+
 /// The load takes over the work, and the result, of its only user.
 #[inline]
 pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
@@ -45,23 +50,22 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
         }
         _ => return None,
     };
-    let access =
-        function.access(inst).filter(|access| !access.is_atomic && (bits == in_memory || access.is_simple()))?;
     let is_legal = match editor.target.arch {
         Arch::AArch64 => matches!((ty.bits(), bits), (32 | 64, 8 | 16) | (64, 32)),
         // A narrow load would move a uniform one from the scalar unit to the vector unit.
         Arch::Amdgpu => ty == Llt::S32 && matches!(bits, 8 | 16) && bits == in_memory,
     };
-    if !is_legal {
+    if !is_legal || function.simple_access_type(inst).is_none() && (bits != in_memory || is_atomic(editor, inst)) {
         return None;
     }
-    let (result, pointer, mut memory) = (user.def(0), inst.reg(0), inst.memory());
+    let mut new = Inst::new(op, &[user.def(0)], [inst.reg(0).into()]).with_memory_of(inst);
     if bits != in_memory {
-        memory = editor.function.add_access(&access.part(Llt::scalar(bits), 0));
+        let access = function.access(inst)?.part(Llt::scalar(bits), 0);
+        new = new.with_memory(editor.function.add_access(&access));
     }
     // The old vreg keeps a def, which is dead: debug information may still name it.
     editor.replace(editor.uses[loaded].user, Inst::new(Op::Undef, &[loaded], []));
-    editor.replace(place, Inst::new(op, &[result], [pointer.into()]).with_memory(memory));
+    editor.replace(place, new);
     Some(())
 }
 
@@ -71,10 +75,7 @@ pub(super) fn store(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     // A 64-bit register cannot be stored whole through the 32-bit form, nor a vector register through either.
     let from_vector =
         editor.def(source).is_some_and(|def| matches!(def.op(), Op::ExtractElt | Op::Unmerge | Op::Bitcast));
-    if !matches!(editor.ty(source), Llt::S32 | Llt::S64)
-        || from_vector
-        || editor.function.access(editor.inst(place))?.is_atomic
-    {
+    if !matches!(editor.ty(source), Llt::S32 | Llt::S64) || from_vector || is_atomic(editor, editor.inst(place)) {
         return None;
     }
     editor.set_use(place, 0, source);

@@ -131,7 +131,7 @@ fn index(editor: &mut Editor<'_>, candidate: &Candidate) -> Option<()> {
         _ => return None,
     };
     let (base, next, memory) = (sum.reg(0), sum.def(0), inst.memory());
-    let (ty, bits) = (function.ty(value), function.access(inst).filter(|access| access.is_simple())?.ty.size());
+    let (ty, bits) = (function.ty(value), function.simple_access_type(inst)?.size());
     let is_selectable = match op {
         _ if ty.is_vector() => matches!(bits, 64 | 128) && bits == ty.size() && !ty.has_pointers(),
         Op::IndexedStore => matches!(bits, 8 | 16 | 32 | 64) && ty.size() <= 64,

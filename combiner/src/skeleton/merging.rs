@@ -13,24 +13,24 @@ struct Load {
     reg: VReg,
     place: Place,
     address: Address,
-    access: Access,
+    bits: u32,
 }
 
 impl Load {
     /// The load that defines `reg`, if that has one use.
     fn of(editor: &Editor<'_>, reg: VReg) -> Option<Load> {
         let inst = editor.private_def(reg).filter(|def| matches!(def.op(), Op::Load | Op::ZExtLoad | Op::SExtLoad))?;
-        let access = editor.simple_access(inst).filter(|it| it.ty.is_scalar() && it.ty.bits().is_multiple_of(8))?;
-        Some(Load { reg, place: editor.uses[reg].def, address: editor.address(inst.reg(0)), access })
+        let bits = editor.simple_type(inst).filter(|ty| ty.is_scalar() && ty.bits().is_multiple_of(8))?.bits();
+        Some(Load { reg, place: editor.uses[reg].def, address: editor.address(inst.reg(0)), bits })
     }
 
-    fn bits(&self) -> u32 {
-        self.access.ty.bits()
+    fn access(&self, editor: &Editor<'_>) -> Option<Access> {
+        editor.function.access(editor.inst(self.place))
     }
 
     fn is_followed_by(&self, next: &Load) -> bool {
-        let end = Address { offset: self.address.offset + i64::from(self.bits() / 8), ..self.address };
-        next.address == end && next.bits() == self.bits()
+        let end = Address { offset: self.address.offset + i64::from(self.bits / 8), ..self.address };
+        next.address == end && next.bits == self.bits
     }
 }
 
@@ -62,11 +62,11 @@ impl Field {
         }
         let load = Load::of(editor, reg)?;
         let is_signed = match (editor.inst(load.place).op(), signed_from) {
-            (_, Some(bits)) if bits == i64::from(shift + load.bits()) => true,
+            (_, Some(bits)) if bits == i64::from(shift + load.bits) => true,
             (op @ (Op::ZExtLoad | Op::SExtLoad), None) => op == Op::SExtLoad,
             _ => return None,
         };
-        (shift + load.bits() <= editor.ty(term).bits()).then_some(Field { term, load, shift, is_signed })
+        (shift + load.bits <= editor.ty(term).bits()).then_some(Field { term, load, shift, is_signed })
     }
 }
 
@@ -116,7 +116,7 @@ pub(super) fn integer(editor: &mut Editor<'_>, place: Place) -> Option<()> {
 /// Makes one term load all these fields, which are in the order of their addresses, and makes the others zero.
 fn word(editor: &mut Editor<'_>, run: &[Field]) -> Option<()> {
     let (first, last) = (run[0], run[run.len() - 1]);
-    let (width, is_big_endian) = (first.load.bits(), first.shift > last.shift);
+    let (width, is_big_endian) = (first.load.bits, first.shift > last.shift);
     let (low, high) = if is_big_endian { (last, first) } else { (first, last) };
     let is_next = |pair: &[Field]| {
         let (below, above) = if is_big_endian { (pair[1], pair[0]) } else { (pair[0], pair[1]) };
@@ -133,7 +133,7 @@ fn word(editor: &mut Editor<'_>, run: &[Field]) -> Option<()> {
         false if high.is_signed && !is_big_endian => Op::SExtLoad,
         false => Op::ZExtLoad,
     };
-    let access = first.load.access.part(Llt::scalar(bits), 0);
+    let access = first.load.access(editor)?.part(Llt::scalar(bits), 0);
     let mut value = editor.build_load(place, op, loaded, first.load.address, &access);
     if is_big_endian {
         value = editor.build(place, Op::BSwap, loaded, &[value]);
@@ -168,7 +168,7 @@ pub(super) fn vector(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     if !matches!(ty.size(), 64 | 128) || ty.has_pointers() || inst.uses().filter(is_loaded).count() < 2 {
         return None;
     }
-    let whole = |reg: VReg| Load::of(editor, reg).filter(|load| load.bits() == ty.bits());
+    let whole = |reg: VReg| Load::of(editor, reg).filter(|load| load.bits == ty.bits());
     let loads: Vec<Option<Load>> = inst.uses().map(whole).collect();
     let mut merged = None;
     for run in loads.chunk_by(|a, b| a.zip(*b).is_some_and(|(a, b)| a.is_followed_by(&b))).filter(|run| run.len() > 1) {
@@ -176,11 +176,12 @@ pub(super) fn vector(editor: &mut Editor<'_>, place: Place) -> Option<()> {
         let Some((first, _)) = span(editor, run.iter().copied()) else { continue };
         // What a power of two leaves over is read by a load that ends with the run, and may overlap the first.
         let count = 1 << run.len().ilog2();
-        lanes(editor, first, &run[..count], 0);
         let left = run.len() - count;
+        let tail = &run[run.len() - left.next_power_of_two()..];
+        let (Some(access), Some(tail_access)) = (run[0].access(editor), tail[0].access(editor)) else { continue };
+        lanes(editor, first, &run[..count], access, 0);
         if left > 1 {
-            let size = left.next_power_of_two();
-            lanes(editor, first, &run[run.len() - size..], size - left);
+            lanes(editor, first, tail, tail_access, tail.len() - left);
         }
         merged = Some(());
     }
@@ -188,8 +189,8 @@ pub(super) fn vector(editor: &mut Editor<'_>, place: Place) -> Option<()> {
 }
 
 /// Loads all of `run` at `place`, and takes each element but the first `skipped` from there.
-fn lanes(editor: &mut Editor<'_>, place: Place, run: &[Load], skipped: usize) {
-    let (Load { address, access, .. }, bits) = (run[0], run[0].bits());
+fn lanes(editor: &mut Editor<'_>, place: Place, run: &[Load], access: Access, skipped: usize) {
+    let Load { address, bits, .. } = run[0];
     let size = bits * run.len() as u32;
     let ty = Llt::vector(size.max(64) / bits, bits);
     let loaded = if size < 64 { Llt::scalar(size) } else { ty };

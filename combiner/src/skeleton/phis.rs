@@ -76,10 +76,10 @@ fn incoming(editor: &mut Editor<'_>, reg: VReg, reading: Reading) -> VReg {
         return earlier.def(0);
     }
     let load = editor.def(source).filter(|def| def.op() == Op::Load && ty.bits() < 32);
-    if let Some(load) = load.filter(|load| editor.simple_access(load).is_some()).cloned() {
+    if let Some(load) = load.filter(|load| editor.simple_type(load).is_some()).cloned() {
         let (wide, place) = (editor.new_vreg(Llt::S32), editor.uses[source].def);
         let op = if reading.is_signed { Op::SExtLoad } else { Op::ZExtLoad };
-        editor.insert(place, Inst::new(op, &[wide], [load.reg(0).into()]).with_memory(load.memory()));
+        editor.insert(place, Inst::new(op, &[wide], [load.reg(0).into()]).with_memory_of(&load));
         editor.redefine(source, Op::Trunc, &[wide]);
         return wide;
     }

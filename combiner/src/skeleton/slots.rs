@@ -63,11 +63,11 @@ impl Slots {
     pub fn reuse(&mut self, editor: &mut Editor<'_>, place: Place) -> Option<()> {
         let Spill { slot, store, load } = self.spill(editor, place)?;
         let (value, loaded) = (editor.original(editor.inst(store).reg(0)), editor.inst(load).def(0));
-        let (stored, read) = (editor.simple_access(editor.inst(store))?, editor.simple_access(editor.inst(load))?);
-        if stored.ty != editor.ty(value) {
+        let (stored, read) = (editor.simple_type(editor.inst(store))?, editor.simple_type(editor.inst(load))?);
+        if stored != editor.ty(value) {
             return None;
         } else if editor.inst(load).reg(0) == slot {
-            (read.ty == stored.ty && editor.ty(loaded) == stored.ty).then_some(())?;
+            (read == stored && editor.ty(loaded) == stored).then_some(())?;
             editor.redefine(loaded, Op::Copy, &[value]);
         } else {
             // A memory operand that names this slot would tell llc that the earlier store is no concern of the load.

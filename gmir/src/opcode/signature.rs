@@ -256,7 +256,7 @@ impl Op {
     }
 
     /// Whether an instruction with one result meets the constraints that its signature cannot spell.
-    #[inline(never)]
+    #[inline(always)]
     pub fn has_shape(self, result: Llt, operands: &[Llt]) -> bool {
         self.shape_fault(&[result], operands).is_none()
     }
@@ -289,7 +289,7 @@ impl Op {
     }
 
     /// The constraints that a signature cannot spell.
-    #[inline]
+    #[inline(always)]
     fn shape_fault(self, defs: &[Llt], operands: &[Llt]) -> Option<&'static str> {
         let (result, values) = (*defs.first()?, operands.iter().copied().filter(|ty| !ty.is_none()));
         let first = values.clone().next()?;
