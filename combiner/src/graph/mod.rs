@@ -1,31 +1,29 @@
 //! The e-graph of one function: egg's classes, with refinement edges, tiles, facts and homes beside them.
 //!
-//! egg numbers nodes and classes alike: a class has the number of one of its nodes. What gmir knows of either stands
+//! Nodes and classes are numbered alike: a class has the number of one of its nodes. What gmir knows of either stands
 //! in one dense table under that number, which is several times faster to read than egg's own class map.
 
+mod identity;
 mod links;
 mod survey;
 
+pub(crate) use identity::SHARED;
 pub use links::Link;
 pub(crate) use survey::{Marks, Survey};
 
 use crate::compiled::table::{OpBits, splat_bits};
 use crate::cost::{Model, Price, Verdicts};
 use crate::facts::Facts;
-use crate::node::{Node, Packed, id, word};
+use crate::node::{Node, id, word};
 use crate::uses::{Place, Usage};
 use crate::{Tables, amdgpu};
-use egg::{EGraph, Id};
+use egg::Id;
 use gmir_ir::{Cfg, Llt, Op};
 use gmir_legalizer::Target;
 use hashbrown::HashMap;
+use identity::{Identities, NOBODY};
 use links::{END, Stored};
 use smallvec::SmallVec;
-
-/// Marks a scope that is one position rather than a block.
-const TWIN: u32 = 1 << 31;
-/// The scope of a node that the blocks below its own may use.
-pub(crate) const SHARED: u32 = TWIN - 1;
 
 /// An index into the rule book's names: a rule, or after them a procedure.
 pub type Reason = u32;
@@ -72,6 +70,10 @@ pub(crate) struct Entry {
     pub height: u32,
     /// The next node of its class, round a ring.
     next: Id,
+    /// The number of its class.
+    leader: Id,
+    /// The first node that has had this number as an operand.
+    first_user: Id,
 
     // Of the class, where this number names one.
     pub facts: Facts,
@@ -118,7 +120,7 @@ pub struct Graph<'t> {
     cfg: &'t Cfg,
     op_bits: &'t OpBits,
     pub(crate) verdicts: &'t Verdicts,
-    egraph: EGraph<Packed, ()>,
+    identities: Identities,
     pub(crate) entries: Vec<Entry>,
     links: Vec<Stored>,
     tiled: Vec<(Id, Id)>,
@@ -140,7 +142,7 @@ impl<'t> Graph<'t> {
             verdicts: &tables.verdicts,
             tiled: Vec::with_capacity(capacity / 2),
             model: tables.model,
-            egraph: EGraph::new(()),
+            identities: Identities::default(),
             entries: Vec::with_capacity(capacity),
             links: Vec::with_capacity(capacity / 2),
             lists: Vec::with_capacity(capacity),
@@ -159,7 +161,7 @@ impl<'t> Graph<'t> {
 
     #[inline]
     pub fn find(&self, id: Id) -> Id {
-        self.egraph.find(id)
+        self.entry(id).leader
     }
 
     /// A node's arguments, with the leader of each operand's class.
@@ -303,24 +305,6 @@ impl<'t> Graph<'t> {
         })
     }
 
-    /// Adds a node that is wanted at `home`, and says whether it is new. Its operands must be leaders.
-    #[inline]
-    pub(crate) fn add(&mut self, node: &mut Node, home: Home) -> (Id, bool) {
-        loop {
-            let id = self.egraph.add_uncanonical(node.packed());
-            if usize::from(id) == self.entries.len() {
-                return (id, true);
-            }
-            let known = self.class(id).home;
-            node.scope = match node.scope {
-                SHARED if !self.cfg.dominates(known.block, home.block) => home.block,
-                // An equal node with a later home may be chosen in a form that is not available yet.
-                ..TWIN if known.position > home.position => TWIN | home.position,
-                _ => return (id, false),
-            };
-        }
-    }
-
     /// Makes the entry of the node that has just been added.
     #[inline(always)]
     pub(crate) fn enter(&mut self, node: &Node, survey: &Survey, home: Home, usage: Usage) {
@@ -351,6 +335,8 @@ impl<'t> Graph<'t> {
             splat,
             height: survey.height,
             next: id,
+            leader: id,
+            first_user: Id::from(NOBODY),
             facts,
             home,
             usage,
@@ -404,8 +390,8 @@ impl<'t> Graph<'t> {
     /// Merges two equal classes that have one home.
     pub(crate) fn union(&mut self, one: Id, other: Id) {
         let (one, other) = (self.find(one), self.find(other));
-        if self.egraph.union(one, other) {
-            let leader = self.find(one);
+        if one != other {
+            let leader = self.identify(one, other);
             self.absorb(leader, if leader == one { other } else { one });
         }
     }
@@ -413,6 +399,10 @@ impl<'t> Graph<'t> {
     fn absorb(&mut self, leader: Id, loser: Id) {
         let lost = *self.entry(loser);
         self.move_links(loser, leader);
+        let mut member = loser;
+        while std::mem::replace(&mut self.entry_mut(member).leader, leader) != leader {
+            member = self.entry(member).next;
+        }
         self.entry_mut(loser).next = std::mem::replace(&mut self.entry_mut(leader).next, lost.next);
         let entry = self.entry_mut(leader);
         entry.facts = entry.facts.both(lost.facts);

@@ -1,0 +1,83 @@
+//! Which nodes are the same, and which classes are equal: egg's hash-consing and its union-find.
+//!
+//! An insertion into egg costs as much as all the analyses of a node. So egg learns of a node only once that may have a
+//! twin, or is merged. A leaf has no twin, and neither has the first user of a value until a second one like it comes.
+
+use super::{Graph, Home};
+use crate::node::{Node, Packed, id};
+use egg::{EGraph, Id};
+
+/// Marks a scope that is one position rather than a block.
+const TWIN: u32 = 1 << 31;
+/// The scope of a node that the blocks below its own may use.
+pub(crate) const SHARED: u32 = TWIN - 1;
+/// The first user of a value that has none.
+pub(super) const NOBODY: usize = u32::MAX as usize;
+
+#[derive(Default)]
+pub(super) struct Identities {
+    egraph: EGraph<Packed, ()>,
+    /// The graph's number for each of egg's.
+    numbers: Vec<Id>,
+}
+
+impl Identities {
+    /// egg's number for a node. If it is new to egg, the graph's is `number`.
+    #[inline(never)]
+    fn add(&mut self, node: &Node, number: Id) -> Id {
+        let known = self.egraph.add_uncanonical(node.packed());
+        if usize::from(known) == self.numbers.len() {
+            self.numbers.push(number);
+        }
+        known
+    }
+}
+
+impl Graph<'_> {
+    /// Adds a node that is wanted at `home`, and says whether it is new. Its operands must be leaders.
+    #[inline(always)]
+    pub(crate) fn add(&mut self, node: &mut Node, home: Home) -> (Id, bool) {
+        let (new, mut is_unique) = (id(self.size() as u32), node.is_leaf());
+        for operand in node.children() {
+            let first_user = &mut self.entry_mut(*operand).first_user;
+            is_unique |= usize::from(*first_user) == NOBODY;
+            *first_user = new.min(*first_user);
+        }
+        let found = if is_unique { new } else { self.look_up(node, home) };
+        (found, found == new)
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, node: &mut Node, home: Home) -> Id {
+        let new = id(self.size() as u32);
+        for operand in node.children() {
+            let first_user = self.entry(*operand).first_user;
+            let other = &self.entries[usize::from(first_user)].node;
+            if (other.op, other.args) == (node.op, node.args) {
+                self.identities.add(other, first_user);
+                break;
+            }
+        }
+        loop {
+            let known = self.identities.add(node, new);
+            let found = self.identities.numbers[usize::from(known)];
+            if found == new {
+                return new;
+            }
+            let known = self.class(found).home;
+            node.scope = match node.scope {
+                SHARED if !self.cfg.dominates(known.block, home.block) => home.block,
+                // An equal node with a later home may be chosen in a form that is not available yet.
+                ..TWIN if known.position > home.position => TWIN | home.position,
+                _ => return found,
+            };
+        }
+    }
+
+    /// Merges two classes in egg, and gives the one that leads them.
+    pub(super) fn identify(&mut self, one: Id, other: Id) -> Id {
+        let [one, other] = [one, other].map(|class| self.identities.add(&self.entries[usize::from(class)].node, class));
+        self.identities.egraph.union(one, other);
+        self.identities.numbers[usize::from(self.identities.egraph.find(one))]
+    }
+}
