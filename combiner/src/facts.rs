@@ -19,9 +19,9 @@ pub struct Facts {
 
 /// An operand of a transfer function. An immediate or predicate is an exact `s32`.
 #[derive(Clone, Copy, Debug)]
-pub struct Known {
+pub struct Known<'f> {
     pub ty: Llt,
-    pub facts: Facts,
+    pub facts: &'f Facts,
 }
 
 #[inline]
@@ -64,6 +64,12 @@ impl Facts {
             _ => class::ALL,
         };
         Facts { zeros: !value, ones: value, classes: classes as u16, ..Facts::PLAIN }.settled(bits)
+    }
+
+    /// The facts of an immediate.
+    #[inline]
+    pub fn immediate(value: u32) -> Facts {
+        Facts { zeros: (!value).into(), ones: value.into(), ..Facts::PLAIN }
     }
 
     /// Zero above the lowest `bits` bits of a lane of `width`.
@@ -119,12 +125,7 @@ impl Facts {
     }
 }
 
-impl Known {
-    #[inline]
-    pub fn immediate(value: u32) -> Known {
-        Known { ty: Llt::S32, facts: Facts { zeros: (!value).into(), ones: value.into(), ..Facts::PLAIN } }
-    }
-
+impl Known<'_> {
     pub(crate) fn greatest(self) -> u64 {
         if self.ty.bits() > 64 { u64::MAX } else { !self.facts.zeros & low(self.ty.bits()) }
     }
@@ -147,7 +148,7 @@ impl Known {
 /// The facts of an instruction's result. `operands` are its values followed by its immediates; a shuffle's mask and a
 /// source that it never reads are left out. They may be padded with repeats of the last value, or with immediates.
 #[inline(always)]
-pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
+pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known<'_>]) -> Facts {
     let (mut is_wide, mut no_poison) = (false, true);
     for operand in operands {
         (is_wide, no_poison) = (is_wide | (operand.ty.bits() > 64), no_poison & operand.facts.no_poison);
@@ -166,7 +167,7 @@ pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known]) -> Facts {
 }
 
 #[inline(always)]
-fn makes_poison(op: Op, ty: Llt, operands: &[Known]) -> bool {
+fn makes_poison(op: Op, ty: Llt, operands: &[Known<'_>]) -> bool {
     let reaches = |index: usize, limit: u32| operands[index].greatest() >= limit.into();
     match op {
         Op::Shl | Op::LShr | Op::AShr | Op::UShlSat | Op::SShlSat | Op::VAShr19 | Op::VLShr19 => reaches(1, ty.bits()),
@@ -189,7 +190,7 @@ fn makes_poison(op: Op, ty: Llt, operands: &[Known]) -> bool {
     }
 }
 
-fn float_classes(op: Op, flags: Flags, operands: &[Known]) -> u32 {
+fn float_classes(op: Op, flags: Flags, operands: &[Known<'_>]) -> u32 {
     let mirrored = |classes: u32| classes & class::NAN | u32::from(((classes >> 2) as u8).reverse_bits()) << 2;
     let of = |index: usize| u32::from(operands[index].facts.classes);
     let mut classes = match op {
@@ -236,10 +237,10 @@ fn sum(x: Facts, y: Facts, carry: u64) -> Facts {
 }
 
 #[inline(always)]
-fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
+fn known_bits(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
     let (width, Some(&first)) = (ty.bits(), operands.first()) else { return Facts::NONE };
     let (second, from) = (*operands.get(1).unwrap_or(&first), first.ty.bits());
-    let (x, y) = (first.facts, second.facts);
+    let (x, y) = (*first.facts, *second.facts);
     let fewest = first.sign_bits().min(second.sign_bits());
     let at_most = |active: u32| bits(!low(active), 0, 1);
     match op {
@@ -312,7 +313,7 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
         Op::BSwap if width.is_multiple_of(8) => {
             bits(x.zeros.swap_bytes() >> (64 - width), x.ones.swap_bytes() >> (64 - width), 1)
         }
-        Op::Select => y.either(operands[2].facts),
+        Op::Select => y.either(*operands[2].facts),
         Op::InsertElt if second.ty.bits() == width => x.either(y),
         Op::Ext if operands[2].amount(64).is_some_and(|bytes| (8 * bytes).is_multiple_of(width)) => x.either(y),
         Op::Freeze if x.no_poison => x,
@@ -339,7 +340,9 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known]) -> Facts {
         }
         Op::BitReverse => bits(x.zeros.reverse_bits() >> (64 - width), x.ones.reverse_bits() >> (64 - width), 1),
         Op::SAvgFloor | Op::SAvgCeil => bits(0, 0, fewest),
-        Op::BuildVector | Op::Concat | Op::Shuffle => operands.iter().fold(x, |all, operand| all.either(operand.facts)),
+        Op::BuildVector | Op::Concat | Op::Shuffle => {
+            operands.iter().fold(x, |all, operand| all.either(*operand.facts))
+        }
         _ if (Op::Rev16..=Op::Trn2).contains(&op) => x.either(y),
         _ => Facts::NONE,
     }

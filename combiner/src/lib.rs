@@ -198,8 +198,7 @@ impl Combiner {
         // A report speaks of one graph.
         let is_reported = matches!(report, Report::Alternatives(..));
         let regions = regions::cut(function, &order, if is_reported { usize::MAX } else { self.region_size.max(1) });
-        let (mut values, mut placement) =
-            (Values::new(function, &cfg, &regions, tables.model), Placement::new(function));
+        let (mut values, mut placement) = (Values::new(function, &cfg, &regions), Placement::new(function));
         for (number, region) in regions.iter().enumerate() {
             let graph = Graph::new(target, &cfg, &tables, values.len().min(self.region_size) + 16);
             let mut rewriter = Rewriter::new(graph, log, &tables.matcher, &domain, function.layout);

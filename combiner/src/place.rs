@@ -312,19 +312,21 @@ impl Placer<'_> {
         }
         let signature = node.op.signature();
         let (mut regs, mut immediates) = (regs.iter().copied(), 0..);
-        let mut operands: SmallVec<[Operand; 4]> = SmallVec::new();
+        let mut inst = Inst::new(node.op, &[def], []);
         for slot in &signature.operands {
-            operands.extend(match slot.kind {
-                Kind::Value(_) => {
-                    regs.next().map(|reg| slot.class.map_or(reg, |class| self.copy_to_class(reg, class)).into())
+            match (&slot.kind, slot.class) {
+                (Kind::Value(_), None) => regs.next().into_iter().for_each(|reg| inst.push(reg.into())),
+                (Kind::Value(_), Some(class)) => {
+                    regs.next().into_iter().for_each(|reg| inst.push(self.copy_to_class(reg, class).into()))
                 }
-                Kind::Mask => Some(self.function.add_mask(self.graph.mask(node))),
-                _ => immediates.next().map(|index| Operand::Imm(node.imm(index).into())),
-            });
+                (Kind::Mask, _) => inst.push(self.function.add_mask(self.graph.mask(node))),
+                _ => immediates.next().into_iter().for_each(|index| inst.push(Operand::Imm(node.imm(index).into()))),
+            }
         }
-        operands.extend(regs.map(Operand::Reg));
+        regs.for_each(|reg| inst.push(reg.into()));
         let result = signature.defs[0].class.map_or(def, |class| self.function.new_vreg_in(class, node.ty));
-        self.push(Inst::new(node.op, &[result], operands).with_flags(node.flags()));
+        inst.set_def(0, result);
+        self.push(inst.with_flags(node.flags()));
         if result != def {
             self.push(Inst::new(Op::Copy, &[def], [result.into()]));
         }

@@ -4,7 +4,7 @@ use crate::book::ProcedureId;
 use crate::compiled::Action;
 use crate::cost::Model;
 use crate::facts::Facts;
-use crate::graph::{Entry, Graph, Home, Link, Reason, SHARED, Step};
+use crate::graph::{Graph, Home, Link, Reason, SHARED, Step};
 use crate::instance::Instance;
 use crate::left::Matches;
 use crate::matcher::{Matcher, Visit};
@@ -74,8 +74,6 @@ pub struct Rewriter<'a> {
     depth: u32,
     size_at_home: usize,
     matches: Matches<'a>,
-    /// By hash. Two constants in three are asked for again, and this answers sooner than the graph.
-    recent_constants: [Id; 64],
 }
 
 impl<'a> Rewriter<'a> {
@@ -101,7 +99,6 @@ impl<'a> Rewriter<'a> {
             depth: 0,
             size_at_home: 0,
             matches: Matches::new(),
-            recent_constants: [Id::default(); 64],
         }
     }
 
@@ -118,13 +115,7 @@ impl<'a> Rewriter<'a> {
         let op = if is_float { Op::FConstant } else { Op::Constant };
         let lane = |index: u32| Facts::exactly(bits >> (index * ty.bits()) & ty.mask(), ty.bits());
         let facts = || (1..ty.lanes()).fold(lane(0), |facts, index| facts.either(lane(index)));
-        let recent =
-            &mut self.recent_constants[((bits as u32 ^ ty.raw() << 4).wrapping_mul(0x9e37_79b1) >> 26) as usize];
-        let is_it = |Entry { node, .. }: &Entry| (node.op, node.ty, node.bits()) == (op, ty, bits);
-        if !self.graph.entries.get(usize::from(*recent)).is_some_and(is_it) {
-            *recent = self.graph.add_leaf(Node::constant(op, ty, bits), facts, 0, Usage::VALUE);
-        }
-        *recent
+        self.graph.add_constant(Node::constant(op, ty, bits), facts)
     }
 
     /// `value` in every lane.
@@ -138,7 +129,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn undef(&mut self, ty: Llt) -> Id {
-        self.graph.add_leaf(Node::new(Op::Undef, ty, &[], &[]), || Facts::PLAIN, 0, Usage::VALUE)
+        self.graph.add_constant(Node::new(Op::Undef, ty, &[], &[]), || Facts::PLAIN)
     }
 
     /// A constant lane index, or other amount, for `op`.

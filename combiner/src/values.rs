@@ -1,7 +1,5 @@
 //! What each vreg of the input stands for: a node of the graph, or a value of the skeleton.
 
-use crate::amdgpu;
-use crate::cost::Model;
 use crate::facts::Facts;
 use crate::graph::Graph;
 use crate::regions::{self, Span};
@@ -23,6 +21,8 @@ pub struct Value {
     pub is_root: bool,
     /// Another region uses it, and so it keeps its name.
     pub is_shared: bool,
+    /// On AMDGPU, it is the same in every thread.
+    pub(crate) is_uniform: bool,
     /// Where in dominator order the blocks that its def dominates end. It is zero until the walk has passed the def.
     pub(crate) reach: u32,
     /// Where its facts are, if they were worked out at its def.
@@ -36,8 +36,6 @@ pub struct Values {
     pub(crate) in_graph: Vec<VReg>,
     /// The first is a placeholder.
     pub(crate) derived_facts: Vec<Facts>,
-    /// On AMDGPU, the vregs that are the same in every thread.
-    pub(crate) uniform: Vec<bool>,
     /// Some vreg is a scalable vector.
     pub(crate) has_scalable: bool,
 }
@@ -52,7 +50,7 @@ impl std::ops::Deref for Values {
 }
 
 impl Values {
-    pub fn new(function: &Function, cfg: &Cfg, regions: &[Vec<Span>], model: Model) -> Values {
+    pub fn new(function: &Function, cfg: &Cfg, regions: &[Vec<Span>]) -> Values {
         let mut all = vec![Value::default(); function.vregs.len()];
         for (value, _) in
             all.iter_mut().zip(regions::shared_vregs(function, regions)).filter(|(_, is_shared)| *is_shared)
@@ -63,11 +61,10 @@ impl Values {
             let users = block.insts.iter().filter(|inst| !inst.op().is(Traits::META));
             users.flat_map(Inst::uses).for_each(|reg| all[reg.index()].is_root = true);
         }
-        let uniform = if model == Model::Amdgpu { amdgpu::uniform_vregs(function, &cfg.order) } else { Vec::new() };
         let mut derived_facts = Vec::with_capacity(all.len() / 8 + 4);
         derived_facts.push(Facts::NONE);
         let has_scalable = function.vregs.iter().fold(false, |some, info| some | info.ty.is_scalable());
-        Values { in_graph: Vec::with_capacity(all.len().min(regions::SIZE)), all, derived_facts, uniform, has_scalable }
+        Values { in_graph: Vec::with_capacity(all.len().min(regions::SIZE)), all, derived_facts, has_scalable }
     }
 
     /// The vregs whose instructions are in the graph.

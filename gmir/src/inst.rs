@@ -77,11 +77,13 @@ pub struct Inst {
 }
 
 impl Inst {
+    #[inline]
     pub fn new(op: Op, defs: &[VReg], operands: impl IntoIterator<Item = Operand>) -> Inst {
         Inst::with_defs(op, defs.len(), defs.iter().map(|def| Operand::Reg(*def)).chain(operands))
     }
 
     /// An instruction whose first `def_count` operands, which may be physical registers, stand before the `=`.
+    #[inline]
     pub fn with_defs(op: Op, def_count: usize, operands: impl IntoIterator<Item = Operand>) -> Inst {
         let mut inst = Inst { def_count: def_count as u16, ..Inst::blank(op) };
         operands.into_iter().for_each(|operand| inst.operands.push(operand));
@@ -229,6 +231,13 @@ impl Inst {
     /// Whether it still reads as it did in the file.
     pub fn is_unchanged(&self) -> bool {
         !self.source.is_empty()
+    }
+
+    /// Adds an operand after the others.
+    #[inline(always)]
+    pub fn push(&mut self, operand: Operand) {
+        self.operands.push(operand);
+        self.source = Text::default();
     }
 
     pub fn set_op(&mut self, op: Op) {

@@ -7,12 +7,14 @@ use gmir_ir::{Flags, Llt, Op};
 use gmir_prover::{Answers, check_transfer};
 
 fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[(Llt, Answers)]) -> Answers {
-    let known = |&(ty, [zeros, ones, sign_bits, classes, defined]): &(Llt, Answers)| {
+    let facts_of = |&(ty, [zeros, ones, sign_bits, classes, defined]): &(Llt, Answers)| {
         let untracked = Facts { classes: classes as u16, no_poison: defined == 1, ..Facts::NONE };
         let tracked = Facts { zeros: zeros as u64, ones: ones as u64, sign_bits: sign_bits as u8, ..untracked };
-        Known { ty, facts: if ty.bits() <= 64 { tracked } else { untracked } }
+        (ty, if ty.bits() <= 64 { tracked } else { untracked })
     };
-    let facts = facts::transfer(op, flags, ty, &operands.iter().map(known).collect::<Vec<_>>());
+    let operands: Vec<(Llt, Facts)> = operands.iter().map(facts_of).collect();
+    let known: Vec<Known<'_>> = operands.iter().map(|(ty, facts)| Known { ty: *ty, facts }).collect();
+    let facts = facts::transfer(op, flags, ty, &known);
     [facts.zeros.into(), facts.ones.into(), facts.sign_bits.into(), facts.classes.into(), facts.no_poison.into()]
 }
 

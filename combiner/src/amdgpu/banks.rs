@@ -4,7 +4,7 @@
 
 use crate::graph::{Graph, Marks};
 use crate::node::Node;
-use gmir_ir::{Function, Inst, Op, Operand, Traits};
+use gmir_ir::{Function, Inst, Op, Operand, Traits, VReg};
 use gmir_legalizer::amdgpu::space;
 
 /// By opcode, whether the scalar unit can compute it.
@@ -37,23 +37,18 @@ pub(super) fn is_uniform(graph: &Graph<'_>, node: &Node, operands: Marks) -> boo
     operands.contains(Marks::UNIFORM) & has_scalar_form(node.op)
 }
 
-/// One pass in dominator order. Like regbankselect, it takes a value that comes round a loop for divergent.
-pub(crate) fn uniform_vregs(function: &Function, order: &[u32]) -> Vec<bool> {
-    let mut uniform = vec![false; function.vregs.len()];
-    for inst in order.iter().flat_map(|block| &function.blocks[*block as usize].insts) {
-        let is_uniform = match (inst.op(), inst.operands()) {
-            (Op::Copy, [Operand::Phys(name)]) => function.text(*name).starts_with("$s"),
-            (Op::ReadLane | Op::ReadFirstLane | Op::Ballot | Op::IfBreak | Op::SiIf | Op::SiElse, _) => true,
-            (op, _) => {
-                (has_scalar_form(op) || op == Op::Phi || op == Op::Load && is_scalar_load(function, inst))
-                    && inst.uses().all(|reg| uniform[reg.index()])
-            }
-        };
-        if is_uniform {
-            inst.defs().for_each(|def| uniform[def.index()] = true);
+/// Whether the results of an instruction of the skeleton are uniform. Like regbankselect, the caller takes a value that
+/// comes round a loop for divergent.
+#[inline]
+pub(crate) fn gives_uniform(function: &Function, inst: &Inst, is_uniform: impl Fn(VReg) -> bool) -> bool {
+    match (inst.op(), inst.operands()) {
+        (Op::Copy, [Operand::Phys(name)]) => function.text(*name).starts_with("$s"),
+        (Op::ReadLane | Op::ReadFirstLane | Op::Ballot | Op::IfBreak | Op::SiIf | Op::SiElse, _) => true,
+        (op, _) => {
+            inst.uses().all(is_uniform)
+                && (has_scalar_form(op) || op == Op::Phi || op == Op::Load && is_scalar_load(function, inst))
         }
     }
-    uniform
 }
 
 /// The scalar unit loads aligned words that nothing writes meanwhile.

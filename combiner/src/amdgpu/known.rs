@@ -3,7 +3,7 @@
 use crate::facts::{Facts, Known};
 use gmir_ir::{Llt, Op, Traits, class};
 
-pub(crate) fn facts(op: Op, ty: Llt, operands: &[Known]) -> Facts {
+pub(crate) fn facts(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
     let width = ty.bits();
     let at_most = |bits: u32| Facts { no_poison: false, ..Facts::zero_extended(bits, width) };
     let without = |classes: u32| Facts { classes: (class::ALL & !classes) as u16, ..Facts::NONE };
@@ -16,7 +16,7 @@ pub(crate) fn facts(op: Op, ty: Llt, operands: &[Known]) -> Facts {
             (product, addend) => at_most(product.max(addend) + 1),
         },
         (Op::SMed3 | Op::VMed3U | Op::VMin3I | Op::VMax3I | Op::VMin3U | Op::VMax3U, [x, y, z]) => {
-            x.facts.either(y.facts).either(z.facts)
+            x.facts.either(*y.facts).either(*z.facts)
         }
         (Op::GpuUbfe, [_, _, count]) if let Some(count) = count.amount(32) => at_most(count),
         (Op::FMinLegacy | Op::FMaxLegacy, _) => Facts::NONE,

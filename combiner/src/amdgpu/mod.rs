@@ -10,7 +10,7 @@ mod known;
 mod lower;
 mod raise;
 
-pub(crate) use banks::uniform_vregs;
+pub(crate) use banks::gives_uniform;
 pub(crate) use cost::price;
 pub(crate) use known::facts;
 pub(crate) use lower::finish;

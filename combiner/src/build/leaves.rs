@@ -1,13 +1,14 @@
 //! What the graph knows of the values that it does not compute: constants, and the results of the skeleton.
 
 use super::{Builder, last_use, physical};
+use crate::amdgpu;
 use crate::facts::{self, Facts, Known};
 use crate::graph::LeafKind;
 use crate::node::Node;
 use crate::uses::access_bits;
 use crate::values::Value;
 use egg::Id;
-use gmir_ir::{Flags, Inst, Op, Traits, VReg};
+use gmir_ir::{Flags, Inst, Llt, Op, Traits, VReg};
 
 impl Builder<'_, '_> {
     /// Notes the results of an instruction that stays out of the graph.
@@ -19,6 +20,13 @@ impl Builder<'_, '_> {
                 self.derived_facts.push(self.skeleton_facts(inst, index, def));
             }
             self.values[def.index()].reach = self.dominated.end;
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn note_uniformity(&mut self, inst: &Inst) {
+        if amdgpu::gives_uniform(self.function, inst, |reg| self.values[reg.index()].is_uniform) {
+            inst.defs().for_each(|def| self.values[def.index()].is_uniform = true);
         }
     }
 
@@ -42,13 +50,9 @@ impl Builder<'_, '_> {
         let graph = &mut self.rewriter.graph;
         let register =
             def.operands().first().filter(|_| def.op() == Op::Copy).and_then(|source| physical(self.function, *source));
-        graph.leaves.push(LeafKind {
-            op: Some(def.op()),
-            register,
-            is_uniform: self.uniform.get(reg.index()) == Some(&true),
-        });
+        graph.leaves.push(LeafKind { op: Some(def.op()), register, is_uniform: self.values[reg.index()].is_uniform });
         let node = Node::new(Op::Copy, self.function.ty(reg), &[], &[reg.0, graph.leaves.len() as u32 - 1]);
-        let leaf = graph.add_leaf(node, || facts, entry.def.block, entry.usage);
+        let leaf = graph.add_leaf(&node, facts, entry.def.block, entry.usage);
         graph.entry_mut(leaf).last_use = last_use(entry, entry.def.block);
         self.values[reg.index()].node = Some(leaf);
         leaf
@@ -79,18 +83,16 @@ impl Builder<'_, '_> {
     fn skeleton_facts(&self, inst: &Inst, index: usize, def: VReg) -> Facts {
         let ty = self.function.ty(def);
         let in_memory = || access_bits(self.function, inst).unwrap_or(ty.bits());
-        let known = |reg: VReg| Known { ty: self.function.ty(reg), facts: self.facts(reg) };
         match (inst.op(), index) {
             _ if ty.is_none() || ty.is_scalable() => Facts::NONE,
             (Op::ZExtLoad | Op::IndexedZExtLoad, 0) if ty.is_scalar() => Facts::zero_extended(in_memory(), ty.bits()),
             (Op::SExtLoad | Op::IndexedSExtLoad, 0) if ty.is_scalar() => Facts::sign_extended(in_memory(), ty.bits()),
             (Op::Phi, _) => inst.uses().map(|reg| self.facts(reg)).reduce(Facts::either).unwrap_or(Facts::NONE),
-            (op @ (Op::AssertZext | Op::AssertSext), _) => facts::transfer(
-                op,
-                Flags::empty(),
-                ty,
-                &[known(inst.reg(0)), Known::immediate(inst.imm(1).clamp(0, 255) as u32)],
-            ),
+            (op @ (Op::AssertZext | Op::AssertSext), _) => {
+                let value = Known { ty: self.function.ty(inst.reg(0)), facts: &self.facts(inst.reg(0)) };
+                let bits = Known { ty: Llt::S32, facts: &Facts::immediate(inst.imm(1).clamp(0, 255) as u32) };
+                facts::transfer(op, Flags::empty(), ty, &[value, bits])
+            }
             (op, _) if op.is(Traits::LOAD) && index == 0 || op == Op::Freeze => Facts::PLAIN,
             (op, _) => {
                 let no_poison = (op == Op::Copy

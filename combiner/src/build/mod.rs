@@ -5,7 +5,7 @@ mod leaves;
 use crate::aarch64;
 use crate::cost::Model;
 use crate::facts::Facts;
-use crate::graph::Home;
+use crate::graph::{Home, Marks};
 use crate::node::Node;
 use crate::regions::Span;
 use crate::rewrite::Rewriter;
@@ -24,7 +24,6 @@ struct Builder<'b, 'a> {
     values: &'b mut [Value],
     in_graph: &'b mut Vec<VReg>,
     derived_facts: &'b mut Vec<Facts>,
-    uniform: &'b [bool],
     has_scalable: bool,
     /// The places in dominator order of the current block and of those below it.
     dominated: Range<u32>,
@@ -38,11 +37,11 @@ pub(crate) fn build(
     cfg: &Cfg,
     region: &[Span],
     uses: &Uses,
-    Values { all, in_graph, derived_facts, uniform, has_scalable }: &mut Values,
+    Values { all, in_graph, derived_facts, has_scalable }: &mut Values,
 ) -> Result<(), Error> {
     let (has_scalable, dominated) = (*has_scalable, 0..0);
     let mut builder =
-        Builder { rewriter, function, uses, values: all, in_graph, derived_facts, uniform, has_scalable, dominated };
+        Builder { rewriter, function, uses, values: all, in_graph, derived_facts, has_scalable, dominated };
     let mut position = 0;
     for span @ &Span { block, .. } in region {
         (builder.rewriter.loop_depth, builder.dominated) = (cfg.loop_depth[block as usize], cfg.dominated(block));
@@ -87,7 +86,7 @@ impl Builder<'_, '_> {
             | (Op::Undef, [Operand::Reg(def)], _) => {
                 // A constant enters the graph only if a value there uses it.
                 let value = &mut self.values[def.index()];
-                (value.is_literal, value.reach) = (true, self.dominated.end);
+                (value.is_literal, value.is_uniform, value.reach) = (true, true, self.dominated.end);
                 return Ok(());
             }
             _ if self.is_value(inst, results, operands) => return self.value(inst, results, operands),
@@ -125,6 +124,9 @@ impl Builder<'_, '_> {
                 self.check_use(inst, reg)?;
                 (has_uses, self.values[reg.index()].is_root) = (true, true);
             }
+        }
+        if self.rewriter.graph.model == Model::Amdgpu && !matches!(results, [] | [Operand::Phys(_)]) {
+            self.note_uniformity(inst);
         }
         // Most leaves are never asked for, and their facts can wait. Those that others' facts go into cannot.
         let needs_facts = has_uses && !op.is(Traits::LOAD) && op != Op::PtrAdd;
@@ -267,9 +269,10 @@ impl Builder<'_, '_> {
         let class = graph.entry_mut(class);
         class.last_use = class.last_use.max(last_use(entry, class.home.block));
         class.has_several_uses |= entry.count > 1;
+        let is_uniform = class.marks.contains(Marks::UNIFORM);
         let is_pinned = self.function.vregs[def.index()].pinned;
         let value = &mut self.values[def.index()];
-        (value.node, value.reach) = (Some(node), self.dominated.end);
+        (value.node, value.reach, value.is_uniform) = (Some(node), self.dominated.end, is_uniform);
         (value.is_pure, value.is_literal, value.is_root) = (true, is_literal, value.is_root | is_pinned);
         self.in_graph.push(def);
     }

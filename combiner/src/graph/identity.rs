@@ -2,9 +2,10 @@
 //!
 //! An insertion into egg costs as much as all the analyses of a node. So egg learns of a node only once that may have a
 //! twin, or is merged. A leaf has no twin, and neither has the first user of a value until a second one like it comes.
+//! The first constant of each hash is answered for in the same way.
 
 use super::{Graph, Home};
-use crate::node::{Node, Packed, id};
+use crate::node::{Node, Packed, id, word};
 use egg::{EGraph, Id};
 
 /// Marks a scope that is one position rather than a block.
@@ -14,14 +15,20 @@ pub(crate) const SHARED: u32 = TWIN - 1;
 /// The first user of a value that has none.
 pub(super) const NOBODY: usize = u32::MAX as usize;
 
-#[derive(Default)]
 pub(super) struct Identities {
     egraph: EGraph<Packed, ()>,
     /// The graph's number for each of egg's.
     numbers: Vec<Id>,
+    first_constants: [Id; 128],
 }
 
 impl Identities {
+    #[inline]
+    pub fn new(capacity: usize) -> Identities {
+        let (egraph, numbers) = (EGraph::new(()), Vec::with_capacity(capacity));
+        Identities { egraph, numbers, first_constants: [Id::from(NOBODY); 128] }
+    }
+
     /// egg's number for a node. If it is new to egg, the graph's is `number`.
     #[inline(never)]
     fn add(&mut self, node: &Node, number: Id) -> Id {
@@ -37,7 +44,7 @@ impl Graph<'_> {
     /// Adds a node that is wanted at `home`, and says whether it is new. Its operands must be leaders.
     #[inline(always)]
     pub(crate) fn add(&mut self, node: &mut Node, home: Home) -> (Id, bool) {
-        let (new, mut is_unique) = (id(self.size() as u32), node.is_leaf());
+        let (new, mut is_unique) = (id(self.size() as u32), false);
         for operand in node.children() {
             let first_user = &mut self.entry_mut(*operand).first_user;
             is_unique |= usize::from(*first_user) == NOBODY;
@@ -72,6 +79,20 @@ impl Graph<'_> {
                 _ => return found,
             };
         }
+    }
+
+    /// The number of a node without operands. If it has none, it must be the next to be added.
+    #[inline]
+    pub(super) fn known_constant(&mut self, node: &Node) -> Option<Id> {
+        let hash =
+            (word(node.arg(0)) ^ word(node.arg(1)).rotate_left(9) ^ node.ty.raw() << 4).wrapping_mul(0x9e37_79b1);
+        let (new, first) = (id(self.entries.len() as u32), &mut self.identities.first_constants[(hash >> 25) as usize]);
+        *first = new.min(*first);
+        if self.entries.get(usize::from(*first))?.node == *node {
+            return Some(*first);
+        }
+        let known = self.identities.add(node, new);
+        Some(self.identities.numbers[usize::from(known)]).filter(|found| *found != new)
     }
 
     /// Merges two classes in egg, and gives the one that leads them.

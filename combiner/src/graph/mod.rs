@@ -142,7 +142,7 @@ impl<'t> Graph<'t> {
             verdicts: &tables.verdicts,
             tiled: Vec::with_capacity(capacity / 2),
             model: tables.model,
-            identities: Identities::default(),
+            identities: Identities::new(capacity),
             entries: Vec::with_capacity(capacity),
             links: Vec::with_capacity(capacity / 2),
             lists: Vec::with_capacity(capacity),
@@ -355,20 +355,17 @@ impl<'t> Graph<'t> {
         entry.height += u32::from(!matches!(price, Price::Is { cost: 0, .. }));
     }
 
-    /// The class of a node without operands, which serves the whole block and those below it.
+    /// The class of a constant or a `G_IMPLICIT_DEF`, which serves the whole function.
     #[inline]
-    pub(crate) fn add_leaf(&mut self, mut node: Node, facts: impl FnOnce() -> Facts, block: u32, usage: Usage) -> Id {
-        let home = Home { block, position: 0 };
-        let (id, is_new) = self.add(&mut node, home);
-        if is_new {
-            self.enter_leaf(&node, facts(), home, usage);
-        }
-        id
+    pub(crate) fn add_constant(&mut self, node: Node, facts: impl FnOnce() -> Facts) -> Id {
+        self.known_constant(&node).unwrap_or_else(|| self.add_leaf(&node, facts(), 0, Usage::VALUE))
     }
 
+    /// Adds a new node without operands, which serves the whole block and those below it.
     #[inline(never)]
-    fn enter_leaf(&mut self, node: &Node, facts: Facts, home: Home, usage: Usage) {
-        self.enter(node, &Survey::of_leaf(node, facts), home, usage);
+    pub(crate) fn add_leaf(&mut self, node: &Node, facts: Facts, block: u32, usage: Usage) -> Id {
+        self.enter(node, &Survey::of_leaf(node, facts), Home { block, position: 0 }, usage);
+        id(self.size() as u32 - 1)
     }
 
     /// Notes further roles of a class, which may change what its nodes cost.

@@ -4,7 +4,7 @@ use super::{Entry, Graph};
 use crate::compiled::table::type_slot;
 use crate::facts::{self, Facts, Known};
 use crate::node::{Node, word};
-use gmir_ir::Op;
+use gmir_ir::{Llt, Op};
 use smallvec::SmallVec;
 
 /// A key has five bits for the type of each of this many operands. Most nodes have no more.
@@ -56,10 +56,16 @@ impl Survey {
     }
 }
 
+/// The facts that each of a node's arguments has if it is an immediate.
+#[inline(always)]
+fn as_immediates(node: &Node) -> [Facts; 4] {
+    node.args.map(|argument| Facts::immediate(word(argument)))
+}
+
 impl Entry {
     #[inline(always)]
-    fn known(&self) -> Known {
-        Known { ty: self.node.ty, facts: self.facts }
+    fn known(&self) -> Known<'_> {
+        Known { ty: self.node.ty, facts: &self.facts }
     }
 }
 
@@ -74,8 +80,10 @@ impl Graph<'_> {
         // The last operand is repeated, so that nothing branches on their number.
         let operands: [&Entry; FEW] = std::array::from_fn(|index| self.entry(node.arg(index.min(count - 1))));
         let mut known = operands.map(Entry::known);
+        let immediates;
         if node.immediate_count() > 0 {
-            (count..FEW).for_each(|index| known[index] = Known::immediate(word(node.arg(index))));
+            immediates = as_immediates(node);
+            (count..FEW).for_each(|index| known[index] = Known { ty: Llt::S32, facts: &immediates[index] });
         }
         Survey::new(node, operands.into_iter(), facts::transfer(node.op, node.flags(), node.ty, &known))
     }
@@ -83,9 +91,10 @@ impl Graph<'_> {
     #[inline(never)]
     fn survey_any(&self, node: &Node) -> Survey {
         let operands = self.operands(node).iter().map(|operand| self.entry(*operand));
-        let immediates = (0..node.immediate_count()).map(|index| Known::immediate(node.imm(index)));
-        let mut known: SmallVec<[Known; 16]> = SmallVec::new();
-        operands.clone().map(Entry::known).chain(immediates).for_each(|operand| known.push(operand));
+        let (all, mut known) = (as_immediates(node), SmallVec::<[Known<'_>; 16]>::new());
+        let immediates = all.iter().skip(node.children().len()).take(node.immediate_count());
+        operands.clone().for_each(|operand| known.push(operand.known()));
+        immediates.for_each(|facts| known.push(Known { ty: Llt::S32, facts }));
         let (known, has_undefined_lanes) =
             if node.op == Op::Shuffle { self.read_sources(node, &known) } else { (&*known, false) };
         let facts = facts::transfer(node.op, node.flags(), node.ty, known);
@@ -99,7 +108,7 @@ impl Graph<'_> {
     }
 
     /// Those of its two sources that a shuffle reads, and whether its mask leaves a lane undefined.
-    fn read_sources<'k>(&self, node: &Node, sources: &'k [Known]) -> (&'k [Known], bool) {
+    fn read_sources<'k>(&self, node: &Node, sources: &'k [Known<'k>]) -> (&'k [Known<'k>], bool) {
         let (mask, lanes) = (self.mask(node), sources[0].ty.lanes() as i32);
         let reads = |start: i32| usize::from(mask.iter().any(|lane| (start..start + lanes).contains(lane)));
         (&sources[1 - reads(0)..1 + reads(lanes)], mask.iter().any(|lane| *lane < 0))
