@@ -32,14 +32,18 @@ fn tables(rules: &[Rule], architecture: &str) -> String {
         let mut named = rule.conditions.iter().filter(|(name, _)| ARCHITECTURES.contains(&name.as_str()));
         named.all(|(name, is_wanted)| (name == architecture) == *is_wanted)
     };
+    let number_of = |name: &str| {
+        rules.iter().position(|rule| rule.name == name).unwrap_or_else(|| panic!("there is no rule `{name}`")) as u32
+    };
     let rules: Vec<(u32, &Rule)> = (0..).zip(rules).filter(is_for).collect();
     let bits = op_bits(&rules);
-    let Code { by_op, tables, programs, conditions, .. } = Code::new(rules, &bits);
+    let Code { by_op, tables, programs, rivals, conditions, .. } = Code::new(rules, &bits, number_of);
     // `Debug` spells a variant without its type.
     let programs = format!("{programs:?}").replace("action: ", "action: Action::");
     format!(
         "pub static {}: (OpBits, Code) = ({bits:?}, Code {{ by_op: Borrowed(&{by_op:?}), tables: Borrowed(&{tables:?}), \
-         programs: Borrowed(&{programs}), steps: Vec::new(), tokens: Vec::new(), conditions: Borrowed({conditions:?}) }});\n",
+         programs: Borrowed(&{programs}), rivals: Borrowed(&{rivals:?}), steps: Vec::new(), tokens: Vec::new(), \
+         conditions: Borrowed({conditions:?}) }});\n",
         architecture.to_uppercase()
     )
 }

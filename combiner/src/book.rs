@@ -7,6 +7,7 @@ use crate::graph::Reason;
 use gmir_ir::Error;
 use gmir_ir::rules::Rule;
 use gmir_legalizer::Arch;
+use hashbrown::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 /// The built-in rules as they are written, for whoever asks about one.
@@ -94,19 +95,27 @@ impl Book {
     /// The compiled rules of an architecture, built in and added, and the bits by which they know the opcodes.
     pub(crate) fn code(&self, arch: Arch) -> (&'static OpBits, Code, Option<Code>) {
         let (bits, builtin) = if arch == Arch::Amdgpu { &builtin::AMDGPU } else { &builtin::AARCH64 };
-        let added = || Code::new((builtin::COUNT as u32..).zip(&self.added).collect(), bits);
+        let added = || {
+            let numbers: HashMap<&str, u32> = self.names().zip(0..).collect();
+            Code::new((builtin::COUNT as u32..).zip(&self.added).collect(), bits, |name| numbers[name])
+        };
         (bits, builtin.clone(), (!self.added.is_empty()).then(added))
     }
 
     /// Adds the rules of a file.
     pub fn add(&mut self, rules: Vec<Rule>) -> Result<(), Error> {
-        let mut names: hashbrown::HashSet<String> = self.names().map(str::to_owned).collect();
-        for rule in rules {
-            if !names.insert(rule.name.clone()) {
-                return Err(Error::new(rule.span.start, format!("there is already a rule called `{}`", rule.name)));
-            }
-            self.added.push(rule);
+        let mut names: HashSet<&str> = self.names().collect();
+        if let Some(rule) = rules.iter().find(|rule| !names.insert(&rule.name)) {
+            return Err(Error::new(rule.span.start, format!("there is already a rule called `{}`", rule.name)));
         }
+        all_procedures().for_each(|procedure| _ = names.remove(procedure.name));
+        for rule in &rules {
+            if let Some(name) = rule.rivals.iter().find(|name| !names.contains(name.as_str())) {
+                return Err(Error::new(rule.span.start, format!("`{name}` after :unless is not the name of a rule")));
+            }
+        }
+        drop(names);
+        self.added.extend(rules);
         Ok(())
     }
 

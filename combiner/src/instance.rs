@@ -152,8 +152,9 @@ impl<'r, 'a> Instance<'r, 'a> {
             return value;
         }
         rewriter.is_optional = self.remaining == 0 && rewriter.graph.price(self.root).is_selectable();
+        rewriter.maker = Some(self.found.program.rule);
         let added = rewriter.insert_node(node, usage);
-        rewriter.is_optional = false;
+        (rewriter.maker, rewriter.is_optional) = (None, false);
         self.is_exact &= rewriter.graph.node(added).op == node.op && rewriter.graph.entry(added).forward == added;
         if rewriter.steps.is_some() {
             self.built.push(added);

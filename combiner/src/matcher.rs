@@ -5,13 +5,13 @@
 
 use crate::compiled::table::{OpBits, Table};
 use crate::compiled::{Action, Code, Program};
-use crate::graph::{Entry, Graph};
-use crate::left::{Candidate, Matches, Run};
+use crate::graph::{Entry, Graph, Reason};
+use crate::left::{Candidate, Match, Matches, Run};
 use crate::node::word;
 use crate::{Book, Effort};
 use egg::Id;
 use gmir_ir::semantics::Concrete;
-use gmir_ir::{Op, Traits, set_bits};
+use gmir_ir::{Op, set_bits};
 use gmir_legalizer::Target;
 use std::sync::OnceLock;
 
@@ -61,6 +61,8 @@ pub(crate) struct Visit {
     pub is_new: bool,
     /// llc cannot select it, so the expansions are due.
     pub must_lower: bool,
+    /// The rule whose right side it is part of.
+    pub maker: Option<Reason>,
 }
 
 impl Table {
@@ -83,68 +85,128 @@ impl Matcher {
 
     /// Pushes the matches of a node whose guards hold, simplifications first. If the node `is_new`, one of those ends
     /// the search.
-    #[inline]
+    #[inline(always)]
     pub fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, visit: Visit, out: &mut Matches<'a>) {
         let first = out.found.len();
-        self.builtin.search(graph, domain, root, visit, out);
+        self.builtin.search(graph, domain, root, visit, first, out);
         if let Some(added) = &self.added {
-            added.search(graph, domain, root, visit, out);
-            out.found[first..].sort_by_key(|found| found.program.action != Action::Simplify);
+            added.search_again(graph, domain, root, visit, first, out);
         }
     }
 }
 
+/// The programs of a table that may match a node: with its operands as they are, and with the first two exchanged.
+#[derive(Clone, Copy)]
+struct Shortlist<'a> {
+    table: &'a Table,
+    as_given: u64,
+    exchanged: u64,
+}
+
 impl Enabled {
-    fn search<'a>(&'a self, graph: &Graph<'_>, domain: &Concrete, root: Id, visit: Visit, out: &mut Matches<'a>) {
-        let Visit { is_new, must_lower } = visit;
-        let (code, node, entry) = (&self.code, graph.node(root), graph.entry(root));
-        let tables = code.by_op[node.op.index()] as usize..code.by_op[node.op.index() + 1] as usize;
-        let count = node.children().len();
-        if tables.is_empty() || count == 0 {
+    #[inline(never)]
+    fn search_again<'a>(
+        &'a self,
+        graph: &Graph<'_>,
+        domain: &Concrete,
+        root: Id,
+        visit: Visit,
+        first: usize,
+        out: &mut Matches<'a>,
+    ) {
+        self.search(graph, domain, root, visit, first, out);
+        out.found[first..].sort_by_key(|found| found.program.action != Action::Simplify);
+    }
+
+    /// The node's matches start at `first`.
+    #[inline(always)]
+    fn search<'a>(
+        &'a self,
+        graph: &Graph<'_>,
+        domain: &Concrete,
+        root: Id,
+        visit: Visit,
+        first: usize,
+        out: &mut Matches<'a>,
+    ) {
+        let (code, node) = (&self.code, graph.node(root));
+        if node.children().is_empty() {
             return;
         }
-        let args = if is_new { node.args } else { graph.leaders(node) };
-        let straight = Candidate { node: root, args };
-        let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
-        let commutes = node.op.is(Traits::COMM) && args[0] != args[1];
-        let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
-        for (table, enabled) in code.tables[tables.clone()].iter().zip(&self.programs[tables]) {
-            let mut allowed = enabled.get_or_init(|| self.programs_of(table))
-                & table.by_type[0][usize::from(entry.type_slot % 32)]
-                & table.by_type[1][usize::from(first.type_slot % 32)]
-                & unless(must_lower, table.expansions)
-                & unless(!is_new, table.explosive)
-                & unless(args[0] == args[1], table.repeating[0]);
-            if matches!(node.op, Op::ICmp | Op::FCmp) {
-                allowed &= table.by_predicate[word(args[2]) as usize % 16];
-            } else if count > 2 {
-                allowed &= table.fitting(2, graph.entry(args[2]).ops) & unless(args[1] == args[2], table.repeating[1]);
-            }
-            if allowed == 0 {
-                continue;
-            }
-            let fitting = |first: &Entry, second: &Entry| {
-                table.fitting(0, first.ops) & if count > 1 { table.fitting(1, second.ops) } else { u64::MAX }
-            };
-            let as_given = allowed & fitting(first, second);
-            let exchanged = if commutes { allowed & table.commuting & fitting(second, first) } else { 0 };
-            if as_given | exchanged == 0 {
-                continue;
-            }
-            let mut run = Run::new(graph, domain, code, is_new, out);
-            for index in set_bits(as_given | exchanged) {
-                let (program, before) = (&code.programs[table.first as usize + index], run.out.found.len());
-                if as_given >> index & 1 != 0 {
-                    run.rule(program, &straight);
-                }
-                if exchanged >> index & 1 != 0 {
-                    run.rule(program, &straight.commuted());
-                }
-                let is_simplified = || run.out.found[before..].iter().any(|found| found.way.is_direct);
-                if run.out.found.len() > before && is_new && program.action == Action::Simplify && is_simplified() {
+        let root = if visit.is_new { Candidate { node: root, args: node.args } } else { Candidate::new(graph, root) };
+        for number in code.by_op[node.op.index()] as usize..code.by_op[node.op.index() + 1] as usize {
+            let list = self.shortlist(graph, number, &root, visit);
+            if list.as_given | list.exchanged != 0 {
+                let run = &mut Run::new(graph, domain, code, visit.is_new, out);
+                if self.try_rules(run, list, &root, visit, first) {
                     return;
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn shortlist(&self, graph: &Graph<'_>, number: usize, root: &Candidate, visit: Visit) -> Shortlist<'_> {
+        let (table, entry, args) = (&self.code.tables[number], graph.entry(root.node), root.args);
+        let (op, count) = (entry.node.op, entry.node.children().len());
+        let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
+        let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
+        let mut allowed = self.programs[number].get_or_init(|| self.programs_of(table))
+            & table.by_type[0][usize::from(entry.type_slot % 32)]
+            & table.by_type[1][usize::from(first.type_slot % 32)]
+            & unless(visit.must_lower, table.expansions)
+            & unless(!visit.is_new, table.explosive)
+            & unless(args[0] == args[1], table.repeating[0]);
+        if matches!(op, Op::ICmp | Op::FCmp) {
+            allowed &= table.by_predicate[word(args[2]) as usize % 16];
+        } else if count > 2 && allowed != 0 {
+            allowed &= table.fitting(2, graph.entry(args[2]).ops) & unless(args[1] == args[2], table.repeating[1]);
+        }
+        let fitting = |programs: u64, first: &Entry, second: &Entry| match programs {
+            0 => 0,
+            _ => {
+                programs & table.fitting(0, first.ops) & if count > 1 { table.fitting(1, second.ops) } else { u64::MAX }
+            }
+        };
+        let commuting = if args[0] != args[1] { allowed & table.commuting } else { 0 };
+        Shortlist { table, as_given: fitting(allowed, first, second), exchanged: fitting(commuting, second, first) }
+    }
+
+    /// Says whether the search is over.
+    #[inline(never)]
+    fn try_rules<'a>(
+        &'a self,
+        run: &mut Run<'_, 'a>,
+        list: Shortlist<'_>,
+        root: &Candidate,
+        visit: Visit,
+        first: usize,
+    ) -> bool {
+        let Shortlist { table, as_given, exchanged } = list;
+        let yielding = if visit.is_new && !visit.must_lower { table.yielding } else { 0 };
+        let (programs, commuted) = (&self.code.programs[table.first as usize..], root.commuted());
+        for index in set_bits(as_given | exchanged) {
+            let (program, before) = (&programs[index], run.out.found.len());
+            if yielding >> index & 1 != 0 && self.has_rival(program, visit.maker, &run.out.found[first..]) {
+                continue;
+            }
+            if as_given >> index & 1 != 0 {
+                run.rule(program, root);
+            }
+            if exchanged >> index & 1 != 0 {
+                run.rule(program, &commuted);
+            }
+            let is_simplified = || run.out.found[before..].iter().any(|found| found.way.is_direct);
+            if run.out.found.len() > before && visit.is_new && program.action == Action::Simplify && is_simplified() {
+                return true;
+            }
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn has_rival(&self, program: &Program, maker: Option<Reason>, found: &[Match<'_>]) -> bool {
+        let rivals = &self.code.rivals[program.rivals.0 as usize..program.rivals.1 as usize];
+        found.iter().map(|found| found.program.rule).chain(maker).any(|rule| rivals.contains(&rule))
     }
 }

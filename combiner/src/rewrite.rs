@@ -69,7 +69,9 @@ pub struct Rewriter<'a> {
     pub(crate) loop_depth: u32,
     /// While a planner builds its plan, planners leave the new nodes alone.
     pub(crate) is_planning: bool,
-    /// The next node to be rewritten is another form of one that llc can select, and need not be lowered.
+    /// The rule that builds the next node to be rewritten.
+    pub(crate) maker: Option<Reason>,
+    /// That node is another form of one that llc can select, and need not be lowered.
     pub(crate) is_optional: bool,
     depth: u32,
     size_at_home: usize,
@@ -95,6 +97,7 @@ impl<'a> Rewriter<'a> {
             destination: None,
             loop_depth: 0,
             is_planning: false,
+            maker: None,
             is_optional: false,
             depth: 0,
             size_at_home: 0,
@@ -193,7 +196,7 @@ impl<'a> Rewriter<'a> {
 
     /// Tries every rule and planner on one node. A node that `is_new` has no users, so a simpler value can replace it.
     pub(crate) fn rewrite(&mut self, id: Id, is_new: bool) {
-        let is_optional = std::mem::take(&mut self.is_optional);
+        let (maker, is_optional) = (self.maker.take(), std::mem::take(&mut self.is_optional));
         let must_lower = !self.graph.price(id).is_selectable() && !is_optional;
         let budget = match self.graph.ty(id) {
             _ if must_lower => LOWERING,
@@ -206,7 +209,7 @@ impl<'a> Rewriter<'a> {
             return;
         }
         let first = self.matches.found.len();
-        self.matcher.search(&self.graph, self.domain, id, Visit { is_new, must_lower }, &mut self.matches);
+        self.matcher.search(&self.graph, self.domain, id, Visit { is_new, must_lower, maker }, &mut self.matches);
         self.depth += 1;
         for index in first..self.matches.found.len() {
             match self.matches.found[index].program.action {
@@ -223,6 +226,7 @@ impl<'a> Rewriter<'a> {
         self.depth -= 1;
     }
 
+    #[inline(never)]
     fn add_tile(&mut self, id: Id, index: usize, cost: u16, is_new: bool) {
         let (graph, found) = (&mut self.graph, &self.matches.found[index]);
         let (class, matched) = (graph.find(id), self.matches.nodes(found));

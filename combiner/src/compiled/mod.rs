@@ -36,7 +36,8 @@ pub struct Program {
     pub is_float: bool,
     /// The line of [`Code::conditions`] that says which targets it is for.
     pub condition: u32,
-    /// Its ranges among the steps and the tokens.
+    /// Its ranges among the rivals, the steps and the tokens.
+    pub rivals: (u32, u32),
     pub steps: (u32, u32),
     pub guards: (u32, u32),
     pub right: (u32, u32),
@@ -54,6 +55,8 @@ pub struct Code {
     pub by_op: Cow<'static, [u32]>,
     pub tables: Cow<'static, [Table]>,
     pub programs: Cow<'static, [Program]>,
+    /// The numbers of the rules after `:unless`.
+    pub rivals: Cow<'static, [u32]>,
     /// The built-in rules have neither.
     pub steps: Vec<Step>,
     pub tokens: Vec<Token>,
@@ -66,9 +69,10 @@ fn simplifies(rule: &Rule) -> bool {
 }
 
 impl Code {
-    /// Compiles rules, each after its number in the book.
-    pub fn new(mut rules: Vec<(u32, &Rule)>, bits: &OpBits) -> Code {
-        rules.sort_by_key(|(_, rule)| (rule.root(), !simplifies(rule)));
+    /// Compiles rules, each after its number in the book, which `number_of` finds by name.
+    pub fn new(mut rules: Vec<(u32, &Rule)>, bits: &OpBits, number_of: impl Fn(&str) -> u32) -> Code {
+        rules.sort_by_key(|(_, rule)| (rule.root(), !simplifies(rule), !rule.rivals.is_empty()));
+        let mut rivals: Vec<u32> = Vec::new();
         let (mut by_op, mut tables, mut programs) = (Vec::new(), Vec::<Table>::new(), Vec::new());
         let (mut steps, mut tokens, mut conditions) = (Vec::new(), Vec::new(), Vec::<String>::new());
         for (number, rule) in rules {
@@ -98,6 +102,7 @@ impl Code {
                 is_refinement: rule.relation == Relation::Refines,
                 is_float: rule.rhs.node().is_some_and(|node| node.op.is(Traits::FLOAT_IN)),
                 condition: line_of(rule, &mut conditions),
+                rivals: (rivals.len() as u32, (rivals.len() + rule.rivals.len()) as u32),
                 steps: (steps.len() as u32, (steps.len() + left.steps.len()) as u32),
                 guards: append(rule.guard_tokens()),
                 right: append(if matches!(action, Action::Tile(_)) { &[] } else { rule.right_tokens() }),
@@ -107,6 +112,7 @@ impl Code {
                 immediates: left.immediates,
                 duplicated: variables().map(|(index, variable)| u16::from(variable.is_duplicated) << index).sum(),
             });
+            rivals.extend(rule.rivals.iter().map(|name| number_of(name)));
             steps.extend(left.steps);
         }
         by_op.resize(Op::COUNT + 1, tables.len() as u32);
@@ -114,6 +120,7 @@ impl Code {
             by_op: by_op.into(),
             tables: tables.into(),
             programs: programs.into(),
+            rivals: rivals.into(),
             steps,
             tokens,
             conditions: conditions.concat().into(),

@@ -79,6 +79,8 @@ pub struct Table {
     pub commuting: u64,
     /// Those that run only when a node is visited again.
     pub explosive: u64,
+    /// Those that have rivals.
+    pub yielding: u64,
     /// Those that want the first two value operands to be the same, and the second and third.
     pub repeating: [u64; 2],
     /// For each of the first three value operands: the programs that accept anything there, and those that want what
@@ -93,7 +95,8 @@ pub struct Table {
 
 impl Table {
     pub fn starting_at(first: u32) -> Table {
-        let (expansions, commuting, explosive, repeating, accepting, by_type, by_predicate) = Default::default();
+        let (expansions, commuting, explosive, yielding, repeating, accepting, by_type, by_predicate) =
+            Default::default();
         let wanting = [[0; 64]; 3];
         Table {
             first,
@@ -101,6 +104,7 @@ impl Table {
             expansions,
             commuting,
             explosive,
+            yielding,
             repeating,
             accepting,
             wanting,
@@ -142,6 +146,7 @@ impl Table {
         self.commuting |= bit_if(commutes);
         self.explosive |= bit_if(rule.stage == Stage::Saturate);
         self.expansions |= bit_if(rule.stage == Stage::Expand);
+        self.yielding |= bit_if(!rule.rivals.is_empty());
         self.count += 1;
     }
 }

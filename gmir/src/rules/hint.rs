@@ -7,6 +7,8 @@ pub enum Hint {
     Address,
     Branch,
     Condition,
+    /// Every user is float arithmetic.
+    Float,
     /// No user wants the value in a vector register.
     OutsideFloat,
     /// `VALUE BITS`: the immediate of an addition, that of a logical instruction, or a constant of one move.
@@ -31,6 +33,7 @@ impl Hint {
             "address" => Hint::Address,
             "branch" => Hint::Branch,
             "condition" => Hint::Condition,
+            "float" => Hint::Float,
             "outside_float" => Hint::OutsideFloat,
             "arithmetic" => Hint::Arithmetic,
             "logical" => Hint::Logical,

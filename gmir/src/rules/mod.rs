@@ -42,6 +42,8 @@ pub struct Rule {
     pub type_variables: Vec<String>,
     /// The names after `:on`, each with whether the target must have it or lack it.
     pub conditions: Vec<(String, bool)>,
+    /// The names after `:unless`. The fast effort leaves a node to these rules, if one has built or matched it.
+    pub rivals: Vec<String>,
     pub stage: Stage,
     tokens: Tokens,
 }

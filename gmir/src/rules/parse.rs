@@ -96,14 +96,16 @@ impl<'s, 'a> Parser<'s, 'a> {
             (true, _) => return Err(sign.error("expected `:cost`")),
         };
         let (mut guards, mut conditions, mut stage, mut section) = (Vec::new(), Vec::new(), Stage::Always, "");
+        let mut rivals: Vec<String> = Vec::new();
         for option in options {
             match (option.atom(), section) {
-                (Some(word @ (":when" | ":on")), _) => section = word,
+                (Some(word @ (":when" | ":on" | ":unless")), _) => section = word,
                 (Some(":saturate"), _) => stage = Stage::Saturate,
                 (Some(":expand"), _) => stage = Stage::Expand,
                 (word, ":when") if !word.is_some_and(|word| word.starts_with(':')) => guards.push(self.expr(option)?),
                 (Some(word), ":on") if !word.starts_with(':') => conditions.push(condition(option)?),
-                _ => return Err(option.error("expected :when, :on, :saturate or :expand")),
+                (Some(word), ":unless") if !word.starts_with(':') => rivals.push(word.to_owned()),
+                _ => return Err(option.error("expected :when, :on, :unless, :saturate or :expand")),
             }
         }
         for (variable, source) in std::mem::take(&mut self.computed) {
@@ -129,6 +131,7 @@ impl<'s, 'a> Parser<'s, 'a> {
             variables,
             type_variables,
             conditions,
+            rivals,
             stage,
             tokens: Default::default(),
         })
