@@ -17,7 +17,13 @@ static ALLOCATOR: Coarse = Coarse;
 
 #[inline(always)]
 fn rounded(size: usize) -> usize {
-    if (1 << 10..1 << 17).contains(&size) { size.next_power_of_two() } else { size }
+    match size {
+        0..1024 => size,
+        ..=8192 => size.next_power_of_two(),
+        ..=32768 => 32768,
+        ..=131072 => 131072,
+        _ => size,
+    }
 }
 
 // SAFETY: each block is mimalloc's, no smaller and no less aligned than its layout.

@@ -48,14 +48,15 @@ fn tables(rules: &[Rule], architecture: &str) -> String {
     )
 }
 
-/// A function for each body, and one of this name that calls them by their rules' numbers.
+/// A function for each body, and one of this name that calls them by their rules' numbers. The linker sorts them by
+/// name, and so the rules of one target share pages.
 fn functions(name: &str, parameters: [(&str, &str); 2], result: &str, bodies: Vec<(usize, String)>) -> String {
     let typed = parameters.map(|(name, ty)| format!("{name}: {ty}")).join(", ");
     let arguments = parameters.map(|(name, _)| name).join(", ");
     let (mut functions, mut arms) = (String::new(), String::new());
     for (rule, body) in bodies {
-        functions += &format!("#[inline(never)] fn {name}_{rule}({typed}) -> {result} {{ {body} }}\n");
-        arms += &format!("{rule} => {name}_{rule}({arguments}),\n");
+        functions += &format!("#[inline(never)] fn {name}_{rule:04}({typed}) -> {result} {{ {body} }}\n");
+        arms += &format!("{rule} => {name}_{rule:04}({arguments}),\n");
     }
     format!(
         "{functions}pub fn {name}(rule: u32, {typed}) -> {result} {{ match rule {{\n{arms}_ => unreachable!() }} }}\n"

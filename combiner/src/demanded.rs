@@ -185,12 +185,17 @@ impl Walk<'_, '_> {
 /// Offers a node that reads only part of an operand the same node on a simpler operand.
 #[inline]
 pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id) {
-    let node = *rewriter.graph.node(id);
+    let node = rewriter.graph.node(id);
     let reads_part = matches!(node.op, Op::And | Op::Or | Op::Trunc | Op::SextInReg | Op::Ubfx | Op::Sbfx)
         || matches!(node.op, Op::Shl | Op::LShr | Op::AShr | Op::ExtractElt | Op::InsertElt | Op::Piece | Op::Shuffle);
-    if !reads_part || !is_tracked(node.ty) {
-        return;
+    if reads_part && is_tracked(node.ty) {
+        walk_from(rewriter, id);
     }
+}
+
+#[inline(never)]
+fn walk_from(rewriter: &mut Rewriter<'_>, id: Id) {
+    let node = *rewriter.graph.node(id);
     let mut walk = Walk { rewriter, has_skipped_lanes: false };
     if let Some(simpler) = walk.rebuilt(id, node, Demand::all_of(node.ty), 0) {
         let procedure = if walk.has_skipped_lanes { LANES } else { BITS };

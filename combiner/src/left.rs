@@ -157,13 +157,18 @@ impl<'r, 'a> Run<'r, 'a> {
     }
 
     /// Pushes the matches of a rule whose guards hold.
-    #[inline]
+    #[inline(always)]
     pub fn rule(&mut self, program: &'a Program, root: &Candidate) {
         (self.program, self.fuel) = (program, FUEL);
         self.out.registers[usize::from(ROOT)] = root.node;
-        match self.code.steps.get(program.steps.0 as usize..program.steps.1 as usize) {
-            Some([Step::Node(find), rest @ ..]) => self.enter(find, root, |run, way| run.interpret(rest, way)),
-            _ => crate::builtin::left(program.rule, self, root),
+        if self.code.steps.is_empty() { crate::builtin::left(program.rule, self, root) } else { self.user_rule(root) }
+    }
+
+    #[inline(never)]
+    fn user_rule(&mut self, root: &Candidate) {
+        let (start, end) = self.program.steps;
+        if let [Step::Node(find), rest @ ..] = &self.code.steps[start as usize..end as usize] {
+            self.enter(find, root, |run, way| run.interpret(rest, way));
         }
     }
 

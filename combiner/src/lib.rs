@@ -200,7 +200,7 @@ impl Combiner {
         let regions = regions::cut(function, &order, if is_reported { usize::MAX } else { self.region_size.max(1) });
         let (mut values, mut placement) = (Values::new(function, &cfg, &regions), Placement::new(function));
         for (number, region) in regions.iter().enumerate() {
-            let graph = Graph::new(target, &cfg, &tables, values.len().min(self.region_size) + 16);
+            let graph = Graph::new(target, &cfg, &tables, 2 * values.len().min(self.region_size) + 16);
             let mut rewriter = Rewriter::new(graph, log, &tables.matcher, &domain, function.layout);
             rewriter.steps = is_reported.then(Vec::new);
             build::build(&mut rewriter, function, &cfg, region, &uses, &mut values)?;

@@ -125,7 +125,7 @@ impl Node {
     }
 
     /// The value operands, unless they are more than four.
-    #[inline]
+    #[inline(always)]
     pub fn children(&self) -> &[Id] {
         self.args.get(..self.arity as usize).unwrap_or(&[])
     }

@@ -1,7 +1,7 @@
 //! The ways to compute each class, as extraction sees them: what each costs, and the classes that it needs.
 
 use crate::cost::{ONE, Price};
-use crate::graph::{Graph, Home, Link};
+use crate::graph::{Entry, Graph, Home, Link};
 use crate::node::{id, word};
 use egg::Id;
 use gmir_ir::Cfg;
@@ -50,10 +50,13 @@ impl std::ops::Index<Pick> for Covers<'_> {
 }
 
 impl<'g> Covers<'g> {
-    pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg) -> Covers<'g> {
+    /// Shows `visit` each entry on the way, while it is in the processor's cache.
+    #[inline(always)]
+    pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, mut visit: impl FnMut(Pick, &Entry)) -> Covers<'g> {
         let count = graph.size() + graph.link_count();
         let mut covers = Covers { graph, cfg, all: Vec::with_capacity(count), inputs: Vec::with_capacity(2 * count) };
-        for entry in &graph.entries {
+        for (number, entry) in (0..).zip(&graph.entries) {
+            visit(Pick(number), entry);
             let (cost, immediates) = match entry.price {
                 Price::Is { cost, immediates } => (cost.into(), immediates),
                 Price::Illegal if entry.is_input => (ILLEGAL, 0),

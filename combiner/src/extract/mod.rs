@@ -67,9 +67,8 @@ fn bit_of(center: Id, class: Id) -> u64 {
 impl<'g> Extractor<'g> {
     /// Makes the first choices for `roots`: the input's own forms, unless `given` has another for the class.
     pub fn new(graph: &'g Graph<'g>, cfg: &'g Cfg, roots: &[Id], given: &[Option<Choice>]) -> Extractor<'g> {
-        let covers = Covers::new(graph, cfg);
-        let state = |(index, entry): (u32, &Entry)| State {
-            pick: covers.pick(Choice::Node(id(index))),
+        let state = |pick: Pick, entry: &Entry| State {
+            pick,
             references: 0,
             freed_in: 0,
             estimated_in: 0,
@@ -83,7 +82,8 @@ impl<'g> Extractor<'g> {
                 _ => None,
             },
         };
-        let states = (0..graph.size() as u32).zip(&graph.entries).map(state).collect();
+        let mut states: Vec<State> = Vec::with_capacity(graph.size());
+        let covers = Covers::new(graph, cfg, |pick, entry| states.push(state(pick, entry)));
         let [stack, taken] = [(); 2].map(|()| Vec::with_capacity(64));
         let mut extractor = Extractor {
             graph,
