@@ -156,9 +156,13 @@ impl<'a> Rewriter<'a> {
     }
 
     /// The value that a node is sure to be replaced by, where that is plain enough to spare the graph the node.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn shortcut(&mut self, node: &Node) -> Option<Id> {
-        (node.op == Op::Piece && self.steps.is_none()).then_some(())?;
+        if node.op == Op::Piece && self.steps.is_none() { self.known_piece(node) } else { None }
+    }
+
+    #[inline(never)]
+    fn known_piece(&mut self, node: &Node) -> Option<Id> {
         let (value, procedure) = lanes::joined_part(&self.graph, node)
             .or_else(|| (self.graph.model == Model::Amdgpu).then(|| amdgpu::computed_word(&self.graph, node))?)?;
         self.log.allows(procedure).then(|| self.log.fired(procedure))?;

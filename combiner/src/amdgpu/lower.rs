@@ -1,6 +1,6 @@
 //! Turns the forms that only the graph has into what llc takes.
 
-use gmir_ir::{Flags, Function, Inst, Llt, Op, Operand, Origin, Traits, VReg};
+use gmir_ir::{Flags, Function, Inst, Llt, Op, Operand, Origin, Place, Traits, VReg};
 use gmir_legalizer::Target;
 use gmir_legalizer::amdgpu::V2S16;
 use gmir_legalizer::amdgpu::cpus::GFX9;
@@ -22,12 +22,15 @@ struct Lowerer<'f> {
     defs: Vec<Def>,
     /// The words of a merge, for the results of an unmerge of it.
     renamed: Vec<Option<VReg>>,
+    /// The instruction in hand, before which new ones go.
+    place: Place,
     origin: Origin,
-    out: Vec<Inst>,
+    additions: Vec<(Place, Inst)>,
 }
 
-pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
-    let is_pending = |function: &Function, inst: &Inst| match inst.op() {
+#[inline(always)]
+fn is_pending(function: &Function, target: &Target, inst: &Inst) -> bool {
+    match inst.op() {
         Op::Add | Op::Sub => function.ty(inst.def(0)) == Llt::S64 && !inst.is_unchanged(),
         Op::UMad | Op::SMad | Op::FMin3 | Op::FMax3 => true,
         Op::Clamp => !inst.is_unchanged(),
@@ -36,8 +39,11 @@ pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
             ty.bits() == 16 && !(ty == V2S16 && target.supports(GFX9)) && !inst.is_unchanged()
         }
         op => (Op::VMin3I..=Op::VMax3F).contains(&op) && inst.operands().len() == op.signature().operands.len(),
-    };
-    if !function.insts().any(|inst| is_pending(function, inst)) {
+    }
+}
+
+pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
+    if !function.insts().any(|inst| is_pending(function, target, inst)) {
         return false;
     }
     let mut defs = vec![Def::Other; function.vregs.len()];
@@ -54,41 +60,54 @@ pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
         defs[inst.def(0).index()] = def;
     }
     let renamed = vec![None; defs.len()];
-    let mut lowerer = Lowerer { function, defs, renamed, origin: Origin::default(), out: Vec::new() };
-    for block in 0..lowerer.function.blocks.len() {
-        for inst in std::mem::take(&mut lowerer.function.blocks[block].insts) {
-            lowerer.origin = lowerer.function.origin(&inst);
-            if is_pending(lowerer.function, &inst) { lowerer.lower(inst) } else { lowerer.keep(inst) }
+    let mut lowerer =
+        Lowerer { function, defs, renamed, place: Place::default(), origin: Origin::default(), additions: Vec::new() };
+    for block in 0..lowerer.function.blocks.len() as u32 {
+        for index in 0..lowerer.function.blocks[block as usize].insts.len() as u32 {
+            let inst = Place { block, index }.of(lowerer.function);
+            if inst.op() == Op::Unmerge || is_pending(lowerer.function, target, inst) {
+                lowerer.visit(Place { block, index });
+            }
         }
-        lowerer.function.blocks[block].insts = std::mem::take(&mut lowerer.out);
     }
-    let Lowerer { function, renamed, .. } = lowerer;
-    let resolve = |reg: VReg| std::iter::successors(Some(reg), |reg| *renamed.get(reg.index())?).last().unwrap_or(reg);
-    for inst in function.blocks.iter_mut().flat_map(|block| &mut block.insts) {
-        inst.map_uses(resolve);
+    let Lowerer { function, renamed, additions, .. } = lowerer;
+    function.splice(additions);
+    if renamed.iter().any(Option::is_some) {
+        let resolve =
+            |reg: VReg| std::iter::successors(Some(reg), |reg| *renamed.get(reg.index())?).last().unwrap_or(reg);
+        function.blocks.iter_mut().flat_map(|block| &mut block.insts).for_each(|inst| _ = inst.map_uses(resolve));
     }
     true
 }
 
 impl Lowerer<'_> {
-    fn keep(&mut self, inst: Inst) {
-        if inst.op() == Op::Unmerge && matches!(self.defs[inst.reg(0).index()], Def::Words(_) | Def::ZeroExtended(_)) {
+    #[inline(never)]
+    fn visit(&mut self, place: Place) {
+        let inst = place.of(self.function);
+        (self.place, self.origin) = (place, self.function.origin(inst));
+        if inst.op() != Op::Unmerge {
+            let inst = self.function.blocks[place.block as usize].take(place.index);
+            self.lower(inst);
+        } else if matches!(self.defs[inst.reg(0).index()], Def::Words(_) | Def::ZeroExtended(_)) {
             let words = self.words(inst.reg(0));
-            for (def, word) in inst.defs().zip(words) {
+            for (def, word) in place.of(self.function).defs().zip(words) {
                 let info = &self.function.vregs[def.index()];
                 self.renamed[def.index()] = (info.ty == Llt::S32 && info.class.is_empty()).then_some(word);
             }
         }
-        self.out.push(inst);
+    }
+
+    fn add(&mut self, inst: Inst) {
+        self.additions.push((self.place, inst.at(self.origin)));
     }
 
     fn push(&mut self, op: Op, defs: &[VReg], operands: &[VReg]) {
-        self.out.push(Inst::new(op, defs, operands.iter().map(|reg| Operand::Reg(*reg))).at(self.origin));
+        self.add(Inst::new(op, defs, operands.iter().map(|reg| Operand::Reg(*reg))));
     }
 
     fn word(&mut self, bits: u64) -> VReg {
         let reg = self.function.new_vreg(Llt::S32);
-        self.out.push(Inst::constant(Op::Constant, reg, (bits as u32).into()).at(self.origin));
+        self.add(Inst::constant(Op::Constant, reg, (bits as u32).into()));
         reg
     }
 
@@ -165,7 +184,7 @@ impl Lowerer<'_> {
         let names = &["implicit $mode", "implicit $exec"][usize::from(!inst.op().is(Traits::FLOAT_IN))..];
         let implicit = names.iter().map(|name| Operand::Phys(self.function.add_text(name)));
         let complete = Inst::new(inst.op(), &[inst.def(0)], inst.operands().iter().copied().chain(implicit));
-        self.out.push(complete.with_flags(inst.flags()).at(self.origin));
+        self.add(complete.with_flags(inst.flags()));
     }
 
     /// A constant vector of halves that `G_BUILD_VECTOR` cannot make here is a cast of words.
@@ -173,7 +192,7 @@ impl Lowerer<'_> {
         let lanes =
             inst.uses().map(|lane| if let Def::Constant(bits) = self.defs[lane.index()] { Some(bits) } else { None });
         let Some(lanes) = lanes.collect::<Option<Vec<u64>>>().filter(|lanes| lanes.len() % 2 == 0) else {
-            return self.out.push(inst);
+            return self.add(inst);
         };
         let mut words: Vec<VReg> = lanes.chunks(2).map(|pair| self.word(pair[1] << 16 | pair[0])).collect();
         if words.len() > 1 {

@@ -52,7 +52,7 @@ pub(crate) fn marks(graph: &Graph<'_>, node: &Node, operands: Marks) -> Marks {
 }
 
 /// Offers the forms of a new node that rules cannot express.
-#[inline]
+#[inline(always)]
 pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     match rewriter.graph.node(id).op {
         Op::Piece => word(rewriter, id),

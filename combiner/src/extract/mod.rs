@@ -201,8 +201,11 @@ impl<'g> Extractor<'g> {
             (best.0, best.1) = self.estimate_pick(best.2, depth);
         } else {
             self.covers.picks(class).for_each(|pick| {
-                let (cost, height) =
-                    if self.covers[pick].is_possible { self.estimate_pick(pick, depth) } else { (INFINITE, 0) };
+                let (cost, height) = if self.covers[pick].is_possible && self.covers[pick].cost <= best.0 {
+                    self.estimate_pick(pick, depth)
+                } else {
+                    (INFINITE, 0)
+                };
                 if (cost, height) < (best.0, best.1) {
                     best = (cost, height, pick);
                 }
@@ -321,6 +324,9 @@ impl<'g> Extractor<'g> {
         let mut best = (INFINITE, false, height, current);
         for index in 0..=self.rivals.len() {
             let pick = index.checked_sub(1).map_or(current, |rival| self.rivals[rival]);
+            if self.covers[pick].cost > best.0 {
+                continue;
+            }
             let (estimate, height) = self.estimate_pick(pick, 0);
             let cost =
                 if is_exact && (estimate < INFINITE || pick == current) { self.exact_cost(pick) } else { estimate };

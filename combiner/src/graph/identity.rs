@@ -1,8 +1,7 @@
 //! Which nodes are the same, and which classes are equal: egg's hash-consing and its union-find.
 //!
-//! An insertion into egg costs as much as all the analyses of a node. So egg learns of a node only once that may have a
-//! twin, or is merged. A leaf has no twin, and neither has the first user of a value until a second one like it comes.
-//! The first constant of each hash is answered for in the same way.
+//! An insertion into egg costs as much as all the analyses of a node, so egg learns of some only when they are merged.
+//! A leaf has no twin, the first user of a value is found through that value, and the first constant of a hash by it.
 
 use super::{Graph, Home};
 use crate::node::{Node, Packed, id, word};
@@ -38,6 +37,13 @@ impl Identities {
         }
         known
     }
+
+    /// The graph's number for a node: `new`, unless egg has it.
+    #[inline]
+    fn number(&mut self, node: &Node, new: Id) -> Id {
+        let known = self.add(node, new);
+        self.numbers[usize::from(known)]
+    }
 }
 
 impl Graph<'_> {
@@ -57,17 +63,10 @@ impl Graph<'_> {
     #[inline(never)]
     fn look_up(&mut self, node: &mut Node, home: Home) -> Id {
         let new = id(self.size() as u32);
-        for operand in node.children() {
-            let first_user = self.entry(*operand).first_user;
-            let other = &self.entries[usize::from(first_user)].node;
-            if (other.op, other.args) == (node.op, node.args) {
-                self.identities.add(other, first_user);
-                break;
-            }
-        }
         loop {
-            let known = self.identities.add(node, new);
-            let found = self.identities.numbers[usize::from(known)];
+            let mut first_users = node.children().iter().map(|operand| self.entry(*operand).first_user);
+            let found = first_users.find(|user| self.node(*user) == node);
+            let found = found.unwrap_or_else(|| self.identities.number(node, new));
             if found == new {
                 return new;
             }
@@ -91,8 +90,7 @@ impl Graph<'_> {
         if self.entries.get(usize::from(*first))?.node == *node {
             return Some(*first);
         }
-        let known = self.identities.add(node, new);
-        Some(self.identities.numbers[usize::from(known)]).filter(|found| *found != new)
+        Some(self.identities.number(node, new)).filter(|found| *found != new)
     }
 
     /// Merges two classes in egg, and gives the one that leads them.
