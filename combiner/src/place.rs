@@ -250,8 +250,15 @@ impl Placer<'_> {
     }
 
     /// Emits whatever the class still needs. If its own instruction is emitted, that defines `name`.
+    #[inline]
     fn compute(&mut self, class: Id, name: Option<VReg>) -> Result<VReg, Error> {
-        let (graph, root) = (self.graph, self.chosen(class));
+        let root = self.chosen(class);
+        self.available(root).map_or_else(|| self.compute_anew(root, name), Ok)
+    }
+
+    #[inline(never)]
+    fn compute_anew(&mut self, root: Id, name: Option<VReg>) -> Result<VReg, Error> {
+        let graph = self.graph;
         let mut pending: SmallVec<[Id; 8]> = smallvec::smallvec![root];
         loop {
             let class = pending[pending.len() - 1];
@@ -263,14 +270,19 @@ impl Placer<'_> {
                 continue;
             }
             let (node, before) = (self.node_of(class), pending.len());
-            let inner = self.private.get(&node).cloned().unwrap_or_default();
-            for member in [node].into_iter().chain(inner.iter().map(|(_, member)| *member)) {
-                let operands = graph.operands(graph.node(member)).iter().rev().map(|operand| graph.find(*operand));
-                let outside = operands.filter(|operand| inner.iter().all(|(class, _)| class != operand));
-                pending.extend(
-                    outside.map(|operand| self.chosen(operand)).filter(|operand| self.available(*operand).is_none()),
-                );
-            }
+            let inner =
+                if self.private.is_empty() { None } else { self.private.get(&node).cloned() }.unwrap_or_default();
+            let mut require = |member: Id| {
+                for operand in graph.operands(graph.node(member)).iter().rev().map(|operand| graph.find(*operand)) {
+                    if inner.iter().all(|(class, _)| *class != operand)
+                        && self.available(self.chosen(operand)).is_none()
+                    {
+                        pending.push(self.chosen(operand));
+                    }
+                }
+            };
+            require(node);
+            inner.iter().for_each(|(_, member)| require(*member));
             if pending.len() == before {
                 let reg = self.emit_tile(node, &inner, name.filter(|_| class == root))?;
                 self.hold(class, reg);

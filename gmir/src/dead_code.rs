@@ -45,7 +45,7 @@ impl Function {
     pub fn remove_dead_code(&mut self) -> bool {
         let dead = self.find_dead_code(&mut vec![false; self.vregs.len()]);
         self.erase(&dead);
-        self.splice([]);
+        self.splice(Vec::new());
         !dead.is_empty()
     }
 

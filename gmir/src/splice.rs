@@ -1,7 +1,6 @@
 //! Takes instructions out of a function and puts others in, while the rest keep their places until the very end.
 
 use crate::{Block, Function, Inst, Op, Place};
-use std::collections::VecDeque;
 
 impl Inst {
     /// Whether it is the gap that [`Block::take`] leaves.
@@ -19,43 +18,44 @@ impl Block {
         std::mem::replace(&mut self.insts[index as usize], Inst::blank(Op::Comment))
     }
 
-    /// `first` is the place of the first addition.
-    ///
-    /// A block may hold a million instructions, so this needs room only for those by which it grows.
-    fn splice(
-        &mut self,
-        first: usize,
-        mut addition_at: impl FnMut(usize) -> Option<Inst>,
-        waiting: &mut VecDeque<Inst>,
-    ) {
+    /// The most by which these additions outnumber the gaps before them.
+    fn excess(&self, additions: &[(Place, Inst)]) -> usize {
+        let (mut excess, mut gaps, mut seen) = (0, 0, 0);
+        for (count, (place, _)) in (1usize..).zip(additions) {
+            let end = self.insts.len().min(place.index as usize + 1);
+            gaps += self.insts[std::mem::replace(&mut seen, end)..end].iter().filter(|inst| inst.is_gap()).count();
+            excess = excess.max(count.saturating_sub(gaps));
+        }
+        excess
+    }
+
+    /// A block may hold a million instructions, so this needs room only for the excess.
+    fn splice(&mut self, additions: &mut [(Place, Inst)]) {
+        let (excess, first) = (self.excess(additions), additions[0].0.index as usize);
         let insts = &mut self.insts;
-        let untouched = insts.iter().take(first).take_while(|inst| !inst.is_gap()).count();
-        let mut done = untouched;
-        for index in untouched..insts.len() {
-            while let Some(new) = addition_at(index) {
-                if waiting.is_empty() && done < index {
-                    (insts[done], done) = (new, done + 1);
-                } else {
-                    waiting.push_back(new);
-                }
-            }
-            match (insts[index].is_gap(), waiting.is_empty()) {
-                (true, _) => {}
-                (false, true) if done == index => done += 1,
-                (false, true) => {
-                    insts.swap(done, index);
+        let mut done = insts[..first].iter().position(Inst::is_gap).unwrap_or(first);
+        insts.reserve_exact(excess);
+        insts.splice(done..done, std::iter::repeat_n(Inst::blank(Op::Comment), excess));
+        // All from `done` up to `next` are gaps, and `done` does not overtake it.
+        let (mut next, mut additions) = (done + excess, additions.iter_mut());
+        loop {
+            let addition = additions.next();
+            let end = addition.as_ref().map_or(insts.len(), |(place, _)| place.index as usize + excess);
+            for index in next..end {
+                if !insts[index].is_gap() {
+                    if done != index {
+                        insts.swap(done, index);
+                    }
                     done += 1;
                 }
-                (false, false) => waiting.push_back(std::mem::replace(&mut insts[index], Inst::blank(Op::Comment))),
             }
-            if let Some(next) = waiting.pop_front() {
-                (insts[done], done) = (next, done + 1);
-            }
+            let Some((_, inst)) = addition else { break };
+            // A gap at its place has been counted on.
+            let is_at_gap = next <= end && insts.get(end).is_some_and(Inst::is_gap);
+            std::mem::swap(&mut insts[done], inst);
+            (done, next) = (done + 1, next.max(end + usize::from(is_at_gap)));
         }
-        waiting.extend(std::iter::from_fn(|| addition_at(insts.len())));
         insts.truncate(done);
-        insts.reserve_exact(waiting.len());
-        insts.extend(waiting.drain(..));
         self.has_gaps = false;
     }
 }
@@ -63,16 +63,9 @@ impl Block {
 impl Function {
     /// Puts each instruction before the one at its place, and closes all gaps. The additions to one block must follow
     /// each other, in the order of their places.
-    pub fn splice(&mut self, additions: impl IntoIterator<Item = (Place, Inst)>) {
-        let mut additions = additions.into_iter().peekable();
-        let mut waiting = VecDeque::with_capacity(additions.size_hint().0.min(64));
-        while let Some(&(Place { block, index: first }, _)) = additions.peek() {
-            let addition_at = |index: usize| {
-                let is_due = additions.peek()?.0 == Place { block, index: index as u32 };
-                if is_due { additions.next().map(|(_, inst)| inst) } else { None }
-            };
-            self.blocks[block as usize].splice(first as usize, addition_at, &mut waiting);
-            assert!(additions.peek().is_none_or(|(next, _)| next.block != block), "the additions are in order");
+    pub fn splice(&mut self, mut additions: Vec<(Place, Inst)>) {
+        for group in additions.chunk_by_mut(|one, other| one.0.block == other.0.block) {
+            self.blocks[group[0].0.block as usize].splice(group);
         }
         for block in self.blocks.iter_mut().filter(|block| block.has_gaps) {
             block.insts.retain(|inst| !inst.is_gap());
