@@ -12,14 +12,12 @@ const COPY: &str = "copy_of_";
 /// Every built-in rule switched off, and added again as a user's.
 fn interpreted() -> Book {
     let mut book = Book::builtin();
-    for (group, text) in rule_files() {
-        let mut rules = gmir_ir::rules::parse(group, text).unwrap();
-        for rule in &mut rules {
-            assert!(book.disable(&rule.name));
-            rule.name.insert_str(0, COPY);
-        }
-        book.add(rules).unwrap();
+    let mut rules: Vec<_> = rule_files().flat_map(|(group, text)| gmir_ir::rules::parse(group, text).unwrap()).collect();
+    for rule in &mut rules {
+        assert!(book.disable(&rule.name));
+        rule.rivals.iter_mut().chain([&mut rule.name]).for_each(|name| name.insert_str(0, COPY));
     }
+    book.add(rules).unwrap();
     book
 }
 

@@ -162,6 +162,23 @@ fn a_rule_file_is_loaded_or_its_fault_shown() {
 }
 
 #[test]
+fn a_rule_yields_to_its_rival_under_the_fast_effort_only() {
+    let mir = ADD_ZERO.replace("G_CONSTANT i32 0", "G_BSWAP %0");
+    let rules = "(rule second (add ?x (bswap ?x)) = (xor ?x (bswap ?x)) :unless first)
+        (rule first (add ?x (bswap ?x)) = (or ?x (bswap ?x)))
+        (rule onward (or ?x (bswap ?x)) = (and ?x (bswap ?x)) :unless first)";
+    let folder = folder_with(&[("x.mir", &mir), ("x.rules", rules), ("typo.rules", &rules.replace("s first", "s frist"))]);
+    let fired = |flags: &str| {
+        let log = shell(folder.path(), &format!("gmir combine x.mir --rules x.rules -v {flags}")).stderr;
+        ["first", "second", "onward"].map(|name| log.contains(name))
+    };
+    assert_eq!(fired(""), [true, false, false]);
+    assert_eq!(fired("--disable-rule first"), [false, true, false]);
+    assert_eq!(fired("--effort saturate"), [true, true, true]);
+    assert_fails(shell(folder.path(), "gmir combine x.mir --rules typo.rules"), 2, &["typo.rules:1", "`frist`"]);
+}
+
+#[test]
 fn there_are_completions_and_examples() {
     assert!(run("gmir completions bash", "").ok().contains("--keep-going"));
     assert!(run("gmir --help", "").ok().contains("gmir combine x.mir"));

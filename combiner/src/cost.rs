@@ -88,7 +88,7 @@ impl Graph<'_> {
         match (hint, self.model) {
             (Hint::Address, _) => usage.is_only(Usage::ADDRESS),
             (Hint::Branch, _) => usage.is_only(Usage::BRANCH),
-            (Hint::Float, _) => usage.is_only(Usage::FLOAT),
+            (Hint::Unmodified, _) => !usage.is_only(Usage::FLOAT),
             (Hint::Condition, _) => usage.is_only(Usage::BRANCH | Usage::CONDITION),
             (_, Model::Neon | Model::Streaming) => aarch64::hint(hint, arguments, usage),
             (_, Model::Amdgpu) => amdgpu::hint(hint, arguments, usage),

@@ -7,8 +7,8 @@ pub enum Hint {
     Address,
     Branch,
     Condition,
-    /// Every user is float arithmetic.
-    Float,
+    /// Some user is no float arithmetic, and so takes no source modifier.
+    Unmodified,
     /// No user wants the value in a vector register.
     OutsideFloat,
     /// `VALUE BITS`: the immediate of an addition, that of a logical instruction, or a constant of one move.
@@ -33,7 +33,7 @@ impl Hint {
             "address" => Hint::Address,
             "branch" => Hint::Branch,
             "condition" => Hint::Condition,
-            "float" => Hint::Float,
+            "unmodified" => Hint::Unmodified,
             "outside_float" => Hint::OutsideFloat,
             "arithmetic" => Hint::Arithmetic,
             "logical" => Hint::Logical,
