@@ -12,7 +12,8 @@ const COPY: &str = "copy_of_";
 /// Every built-in rule switched off, and added again as a user's.
 fn interpreted() -> Book {
     let mut book = Book::builtin();
-    let mut rules: Vec<_> = rule_files().flat_map(|(group, text)| gmir_ir::rules::parse(group, text).unwrap()).collect();
+    let mut rules: Vec<_> =
+        rule_files().flat_map(|(group, text)| gmir_ir::rules::parse(group, text).unwrap()).collect();
     for rule in &mut rules {
         assert!(book.disable(&rule.name));
         rule.rivals.iter_mut().chain([&mut rule.name]).for_each(|name| name.insert_str(0, COPY));

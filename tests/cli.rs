@@ -167,7 +167,8 @@ fn a_rule_yields_to_its_rival_under_the_fast_effort_only() {
     let rules = "(rule second (add ?x (bswap ?x)) = (xor ?x (bswap ?x)) :unless first)
         (rule first (add ?x (bswap ?x)) = (or ?x (bswap ?x)))
         (rule onward (or ?x (bswap ?x)) = (and ?x (bswap ?x)) :unless first)";
-    let folder = folder_with(&[("x.mir", &mir), ("x.rules", rules), ("typo.rules", &rules.replace("s first", "s frist"))]);
+    let folder =
+        folder_with(&[("x.mir", &mir), ("x.rules", rules), ("typo.rules", &rules.replace("s first", "s frist"))]);
     let fired = |flags: &str| {
         let log = shell(folder.path(), &format!("gmir combine x.mir --rules x.rules -v {flags}")).stderr;
         ["first", "second", "onward"].map(|name| log.contains(name))

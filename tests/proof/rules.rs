@@ -84,6 +84,17 @@ fn a_rule_that_never_fires_does_not_pass() {
 }
 
 #[test]
+#[ignore = "needs z3"]
+fn a_rule_that_is_wrong_when_a_hint_is_false_does_not_pass() {
+    for rule in
+        ["(add ?x #c) = ?x :when (or (not (hint branch)) (= #c 0))", "(add ?x 1) = (add ?x [if (hint branch) 1 2])"]
+    {
+        let ran = with_files("gmir rules prove", &[&format!("(rule hinted {rule})")]);
+        assert!(ran.status == 3 && ran.stdout.contains("a hint can stand only"), "{ran:?}");
+    }
+}
+
+#[test]
 fn a_missing_solver_comes_with_advice() {
     let ran = with_files("gmir rules prove --solver no-such-solver", &["(rule zero (add ?x 0) = ?x)"]);
     assert!(ran.status == 2 && ran.stderr.contains("apt-get install z3"), "{ran:?}");

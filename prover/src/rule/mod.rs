@@ -12,7 +12,7 @@ pub use instance::holds;
 use crate::licence::LICENCES;
 use crate::smt::{Decision, Model, Prover, Role, Terms, Value};
 use constants::{Special, combinations, special_values};
-use gmir_ir::rules::{Node, Relation, Rule};
+use gmir_ir::rules::{Expr, Node, Operator, Relation, Rule, Token};
 use gmir_ir::semantics::FloatMode;
 use gmir_ir::{Flags, Layout, Llt, Op, Traits};
 use hashbrown::{HashMap, HashSet};
@@ -77,7 +77,27 @@ pub fn check_types(rule: &Rule) -> Result<(), String> {
 
 /// `limit` is the solver's time for each question.
 pub fn prove_rule(rule: &Rule, prover: &mut Prover, limit: Duration) -> RuleVerdict {
+    if !rule.guards.iter().all(is_only_narrowed_by_hints) || has_hint(rule.right_tokens()) {
+        return RuleVerdict::Undecided("a hint can stand only as a guard, or inside `and` and `or` there".into());
+    }
     Proof::new(rule, limit).run(prover).unwrap_or_else(|verdict| verdict)
+}
+
+fn has_hint(tokens: &[Token]) -> bool {
+    tokens.iter().any(|token| matches!(token, Token::Hint(..)))
+}
+
+/// A proof takes each hint as true. That covers every answer only if a false one makes the guard hold less often.
+fn is_only_narrowed_by_hints(guard: &Expr) -> bool {
+    match guard {
+        Expr::Hint(..) => true,
+        Expr::Apply(Operator::All | Operator::Any, operands) => operands.iter().all(is_only_narrowed_by_hints),
+        _ => {
+            let mut tokens = Vec::new();
+            guard.push_tokens(&mut tokens);
+            !has_hint(&tokens)
+        }
+    }
 }
 
 struct Proof<'r> {
