@@ -1,7 +1,7 @@
 //! mimalloc, with fewer sizes of block.
 //!
-//! mimalloc gives each size of medium block 512 KiB of its own, and has four sizes for each doubling. A run that asks
-//! for them all takes 4 MiB more, which the kernel must clear, than one that asks only for powers of two.
+//! mimalloc gives each size of small block 64 KiB of its own and each size of medium block 512 KiB, and it has four
+//! sizes for each doubling. A run that asks for them all takes 6 MiB more, which the kernel must clear.
 #![allow(unsafe_code, reason = "an allocator cannot be declared without it")]
 
 use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc_aligned, mi_zalloc_aligned};
@@ -18,10 +18,10 @@ static ALLOCATOR: Coarse = Coarse;
 #[inline(always)]
 fn rounded(size: usize) -> usize {
     match size {
-        0..1024 => size,
-        ..=8192 => size.next_power_of_two(),
-        ..=32768 => 32768,
-        ..=131072 => 131072,
+        0..=128 => size,
+        129..=0x2000 => size.next_power_of_two(),
+        0x2001..=0x8000 => 0x8000,
+        0x8001..=0x2_0000 => 0x2_0000,
         _ => size,
     }
 }
