@@ -110,7 +110,7 @@ impl Placer<'_> {
     /// Says whether the instruction stays.
     #[inline]
     fn instruction(&mut self, inst: &mut Inst) -> Result<bool, Error> {
-        let (first, count) = (inst.results().first().and_then(|result| result.reg()), inst.results().len());
+        let first = inst.results().first().and_then(|result| result.reg());
         let Some(def) = first.filter(|def| self.values[def.index()].is_pure) else {
             let renamed = &self.done.renamed[..];
             self.done.has_changed |= inst.map_uses(|reg| renamed[reg.index()].unwrap_or(reg));
@@ -121,20 +121,27 @@ impl Placer<'_> {
             return Ok(true);
         }
         (self.origin, self.offset) = (self.function.origin(inst), inst.offset());
-        if count == 1 {
-            let stays = self.keeps_its_node(def, inst);
+        if inst.op() != Op::Unmerge {
+            let (class, stays) = (self.class_of(def), self.keeps_its_node(def, inst));
             if stays {
-                self.keep(inst, &[true])?
+                self.update_operands(inst)?;
+                self.keep_result(class, def);
             } else {
                 self.rebuild(def)?
             }
             self.done.has_changed |= !stays;
             return Ok(stays);
         }
+        self.unmerge(inst)
+    }
+
+    /// Says whether it stays.
+    #[inline(never)]
+    fn unmerge(&mut self, inst: &mut Inst) -> Result<bool, Error> {
         let defs: SmallVec<[VReg; 4]> = inst.defs().collect();
         let stays: SmallVec<[bool; 4]> = defs.iter().map(|def| self.keeps_its_node(*def, inst)).collect();
         if stays.contains(&true) {
-            self.keep(inst, &stays)?;
+            self.keep_unmerge(inst, &stays)?;
             self.place.index += 1;
         }
         for (def, _) in defs.into_iter().zip(&stays).filter(|(_, stays)| !**stays) {
@@ -154,19 +161,17 @@ impl Placer<'_> {
     #[inline(always)]
     fn keeps_its_node(&self, def: VReg, inst: &Inst) -> bool {
         let (Some(node), class) = (self.values[def.index()].node, self.class_of(def)) else { return false };
-        let has_constant_first =
-            || inst.op().is(Traits::COMM) && self.graph.node(self.class_of(inst.reg(0))).is_constant();
         self.forms[usize::from(class)] == Form::Node(node)
             && !self.values[def.index()].is_alias
             && self.graph.node(node).op == if inst.op() == Op::Unmerge { Op::Piece } else { inst.op() }
             && self.graph.price(node) != Price::NeedsLowering
             && (self.private.is_empty() || !self.private.contains_key(&node))
             && self.available(class).is_none()
-            && !has_constant_first()
+            && !(inst.op().is(Traits::COMM) && self.graph.node(self.class_of(inst.reg(0))).is_constant())
     }
 
     #[inline(always)]
-    fn keep(&mut self, inst: &mut Inst, stays: &[bool]) -> Result<(), Error> {
+    fn update_operands(&mut self, inst: &mut Inst) -> Result<(), Error> {
         let is_renamed = |done: &Placement, reg: VReg| done.renamed[reg.index()] != Some(reg);
         if inst.uses().any(|reg| is_renamed(self.done, reg)) {
             for index in 0..inst.operands().len() {
@@ -176,18 +181,27 @@ impl Placer<'_> {
             }
             self.done.has_changed = true;
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn keep_result(&mut self, class: Id, def: VReg) {
+        self.hold(class, def);
+        self.done.renamed[def.index()] = Some(def);
+    }
+
+    /// Keeps an unmerge for those of its results that stay.
+    fn keep_unmerge(&mut self, inst: &mut Inst, stays: &[bool]) -> Result<(), Error> {
+        self.update_operands(inst)?;
         for (index, stays) in stays.iter().enumerate() {
             let def = inst.def(index);
             if *stays {
-                self.hold(self.class_of(def), def);
-                self.done.renamed[def.index()] = Some(def);
+                self.keep_result(self.class_of(def), def);
             } else if self.is_needed(def) {
                 inst.set_def(index, self.function.new_vreg(self.function.ty(def)));
             }
         }
-        if inst.op() == Op::Unmerge {
-            self.pieces.insert((inst.reg(0), self.function.ty(inst.def(0))), inst.defs().collect());
-        }
+        self.pieces.insert((inst.reg(0), self.function.ty(inst.def(0))), inst.defs().collect());
         Ok(())
     }
 
@@ -198,6 +212,7 @@ impl Placer<'_> {
     }
 
     /// Gives `def` its value in another way, if anything needs it.
+    #[inline(never)]
     fn rebuild(&mut self, def: VReg) -> Result<(), Error> {
         if !self.is_needed(def) {
             let class = self.chosen(self.class_of(def));

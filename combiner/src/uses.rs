@@ -86,6 +86,7 @@ pub fn pointer_index(op: Op) -> Option<usize> {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(align(16))]
 pub struct Entry {
     pub def: Place,
     /// The opcode there.
@@ -177,6 +178,7 @@ impl Uses {
     }
 
     /// Leaves out the dead instructions, and gives their places too.
+    #[inline(never)]
     pub fn of_live_code(function: &Function) -> (Uses, Vec<Place>) {
         let mut uses = Uses::empty(function);
         let dead = function.find_dead_code(&mut uses);
@@ -224,10 +226,14 @@ impl Census for Uses {
         let next = std::mem::replace(&mut self.first_links[op.index()], self.links.len() as u32);
         self.links.push((place, next));
         let (results, operands) = inst.parts();
-        for result in results {
-            if let Some(def) = result.reg() {
-                (entries[def.index()].def, entries[def.index()].op) = (place, op);
-            }
+        let mut define = |def: VReg| (entries[def.index()].def, entries[def.index()].op) = (place, op);
+        match results {
+            [Operand::Reg(def)] => define(*def),
+            _ => results.iter().filter_map(|result| result.reg()).for_each(define),
+        }
+        // One instruction in four is a constant, a branch or the like.
+        if matches!(operands, [] | [Operand::Literal(_) | Operand::Block(_) | Operand::Phys(_)]) {
+            return;
         }
         let ([mut role, mut next_role, last_role], is_integer) = ROLES[op.index()];
         if role.is_empty() | next_role.is_empty() {

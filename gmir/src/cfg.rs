@@ -26,6 +26,7 @@ pub struct Cfg {
 }
 
 impl Cfg {
+    #[inline(never)]
     pub fn new(function: &Function) -> Cfg {
         let count = function.blocks.len();
         let mut cfg = Cfg {

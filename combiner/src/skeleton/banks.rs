@@ -39,11 +39,20 @@ fn given(editor: &Editor<'_>, inst: &Inst) -> Option<Bank> {
 
 /// Whether [`given`] can be the float bank.
 #[inline]
-fn may_give_float(op: Op) -> bool {
+const fn may_give_float(op: Op) -> bool {
     matches!(op, Op::Copy | Op::ExtractElt | Op::Unmerge)
-        | op.is(Traits::FLOAT_OUT)
-        | (Op::ReduceAdd..=Op::ReduceUMin).contains(&op)
+        || op.is(Traits::FLOAT_OUT)
+        || Op::ReduceAdd.index() <= op.index() && op.index() <= Op::ReduceUMin.index()
 }
+
+/// By opcode, whether its result can end up in the float bank.
+static MAY_BE_FLOAT: [bool; Op::COUNT] = {
+    let (mut all, mut index) = ([false; Op::COUNT], 0);
+    while index < Op::COUNT {
+        (all[index], index) = (index == Op::Phi.index() || may_give_float(Op::from_index(index as u16)), index + 1);
+    }
+    all
+};
 
 /// For each bank, how much the instructions that need it run.
 #[derive(Clone, Copy, Default)]
@@ -90,6 +99,7 @@ fn home(editor: &Editor<'_>, reg: VReg) -> Option<Bank> {
 
 impl Banks {
     /// `None` for a function in which no value is wanted in both banks, as most are.
+    #[inline(never)]
     pub fn new(editor: &Editor<'_>) -> Option<Banks> {
         let phis: Vec<Place> = editor.places(Op::Phi).filter(|phi| is_word(editor, editor.inst(*phi).def(0))).collect();
         let (sources, webs) = (vec![Source::Other; editor.function.vregs.len()], Vec::new());
@@ -106,10 +116,12 @@ impl Banks {
             _ => {}
         };
         for (reg, entry) in (0..).map(VReg).zip(&editor.uses.entries) {
-            if entry.is_computed_with & (may_give_float(entry.op) | (entry.op == Op::Phi)) {
+            if entry.is_computed_with & MAY_BE_FLOAT[entry.op.index()] {
                 claim(reg, Bank::General);
             }
-            if entry.usage.contains(Usage::FLOAT) & (entry.op == Op::Phi) {
+        }
+        for reg in banks.phis.iter().map(|phi| editor.inst(*phi).def(0)) {
+            if editor.uses[reg].usage.contains(Usage::FLOAT) {
                 claim(reg, Bank::Float);
             }
         }

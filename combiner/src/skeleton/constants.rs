@@ -33,6 +33,7 @@ pub(super) fn share_among_edges(editor: &mut Editor<'_>, place: Place) -> Option
 
 /// llc leaves a vector constant in the entry block, and spills it around each call. Each goes down as far as its uses
 /// allow, but into no loop. Says how many moved.
+#[inline(never)]
 pub(super) fn sink_vectors(editor: &mut Editor<'_>, vectors: &[VReg]) -> usize {
     if vectors.is_empty() {
         return 0;
