@@ -37,12 +37,12 @@ fn tables(rules: &[Rule], architecture: &str) -> String {
     };
     let rules: Vec<(u32, &Rule)> = (0..).zip(rules).filter(is_for).collect();
     let bits = op_bits(&rules);
-    let Code { by_op, tables, programs, rivals, conditions, .. } = Code::new(rules, &bits, number_of);
+    let Code { by_op, parts, tables, programs, rivals, conditions, .. } = Code::new(rules, &bits, number_of);
     // `Debug` spells a variant without its type.
     let programs = format!("{programs:?}").replace("action: ", "action: Action::");
     format!(
-        "pub static {}: (OpBits, Code) = ({bits:?}, Code {{ by_op: Borrowed(&{by_op:?}), tables: Borrowed(&{tables:?}), \
-         programs: Borrowed(&{programs}), rivals: Borrowed(&{rivals:?}), steps: Vec::new(), tokens: Vec::new(), \
+        "pub static {}: (OpBits, Code) = ({bits:?}, Code {{ by_op: Borrowed(&{by_op:?}), parts: Borrowed(&{parts:?}), \
+         tables: Borrowed(&{tables:?}), programs: Borrowed(&{programs}), rivals: Borrowed(&{rivals:?}), steps: Vec::new(), tokens: Vec::new(), \
          conditions: Borrowed({conditions:?}) }});\n",
         architecture.to_uppercase()
     )

@@ -2,7 +2,7 @@
 
 use crate::compiled::steps::Find;
 use crate::compiled::table::{OpBits, Table};
-use crate::compiled::{Action, Code, Program};
+use crate::compiled::{Action, Code, Part, Program};
 use crate::instance::Instance;
 use crate::left::{Candidate, Run};
 use egg::Id;

@@ -122,6 +122,11 @@ impl<'r, 'a> Instance<'r, 'a> {
         Bindings { graph, domain, root: self.root, variables, immediates: program.immediates, types }
     }
 
+    #[inline(never)]
+    fn number(&self, variable: u8) -> u128 {
+        self.bindings().number(variable)
+    }
+
     /// The class of an instruction whose types have been checked.
     #[inline(always)]
     pub fn instruction(&mut self, op: Op, flags: Flags, ty: Llt, operands: &[Id], immediates: &[u32]) -> Option<Id> {
@@ -168,7 +173,8 @@ impl<'a> Scope<'a, Concrete> for Instance<'_, 'a> {
         self.rewriter.domain
     }
 
-    #[inline]
+    // Inlined into each right side, this and `number` would double the pages that those take.
+    #[inline(never)]
     fn type_of(&self, variable: u8) -> Llt {
         self.bindings().type_of(variable)
     }
@@ -180,7 +186,7 @@ impl<'a> Scope<'a, Concrete> for Instance<'_, 'a> {
 
     #[inline]
     fn constant(&self, variable: u8) -> Term<'a, Concrete> {
-        self.bindings().constant(variable)
+        Term::constant(self.rewriter.domain, 128, self.number(variable))
     }
 
     #[inline]

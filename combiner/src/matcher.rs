@@ -1,10 +1,10 @@
 //! Finds the rules that match a node.
 //!
-//! The node's opcode picks a table of rules. Its types and the opcodes in each operand's class then narrow that table
+//! The node's opcode picks a set of rules. Its types and the opcodes in each operand's class then narrow that set
 //! with a few word operations, and only the left sides of the rules that remain are tried.
 
 use crate::compiled::table::{OpBits, Table};
-use crate::compiled::{Action, Code, Program};
+use crate::compiled::{Action, Code, Part, Program};
 use crate::graph::{Entry, Graph, Reason};
 use crate::left::{Candidate, Match, Matches, Run};
 use crate::node::word;
@@ -24,7 +24,7 @@ struct Enabled {
     /// See [`Book::disabled_rules`].
     disabled: Vec<bool>,
     saturates: bool,
-    /// For each table that a search has met, the programs that are switched on.
+    /// For each part that a search has met, the programs that are switched on.
     programs: Vec<OnceLock<u64>>,
 }
 
@@ -40,16 +40,17 @@ impl Enabled {
     fn new(code: Code, book: &Book, target: &Target, effort: Effort) -> Enabled {
         let holds = |name: &str| name.strip_prefix('!').map_or_else(|| target.has(name), |name| !target.has(name));
         let conditions = code.conditions.lines().map(|line| line.split_ascii_whitespace().all(holds)).collect();
-        let programs = vec![OnceLock::new(); code.tables.len()];
+        let programs = vec![OnceLock::new(); code.parts.len()];
         Enabled { code, conditions, disabled: book.disabled_rules(), saturates: effort == Effort::Saturate, programs }
     }
 
-    fn programs_of(&self, table: &Table) -> u64 {
+    fn programs_of(&self, part: &Part) -> u64 {
+        let table = &self.code.tables[part.table as usize];
         let is_on = |program: &Program| {
             self.conditions[program.condition as usize] && self.disabled.get(program.rule as usize) != Some(&true)
         };
-        let programs = self.code.programs[table.first as usize..][..table.count as usize].iter();
-        let on = programs.rev().fold(0, |later, program| later << 1 | u64::from(is_on(program)));
+        let programs = &self.code.programs[table.first as usize..];
+        let on = set_bits(part.programs).fold(0, |on, index| on | u64::from(is_on(&programs[index])) << index);
         if self.saturates { on } else { on & !table.explosive }
     }
 }
@@ -147,11 +148,12 @@ impl Enabled {
 
     #[inline(always)]
     fn shortlist(&self, graph: &Graph<'_>, number: usize, root: &Candidate, visit: Visit) -> Shortlist<'_> {
-        let (table, entry, args) = (&self.code.tables[number], graph.entry(root.node), root.args);
+        let part = &self.code.parts[number];
+        let (table, entry, args) = (&self.code.tables[part.table as usize], graph.entry(root.node), root.args);
         let (op, count) = (entry.node.op, entry.node.children().len());
         let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
         let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
-        let mut allowed = self.programs[number].get_or_init(|| self.programs_of(table))
+        let mut allowed = self.programs[number].get_or_init(|| self.programs_of(part))
             & table.by_type[0][usize::from(entry.type_slot % 32)]
             & table.by_type[1][usize::from(first.type_slot % 32)]
             & unless(visit.must_lower, table.expansions)

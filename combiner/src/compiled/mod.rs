@@ -49,10 +49,18 @@ pub struct Program {
     pub duplicated: u16,
 }
 
+/// Those programs of a table that have one opcode at the root.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    pub table: u32,
+    pub programs: u64,
+}
+
 #[derive(Clone, Debug)]
 pub struct Code {
-    /// Where the tables of each opcode start.
+    /// Where the parts of each opcode start.
     pub by_op: Cow<'static, [u32]>,
+    pub parts: Cow<'static, [Part]>,
     pub tables: Cow<'static, [Table]>,
     pub programs: Cow<'static, [Program]>,
     /// The numbers of the rules after `:unless`.
@@ -72,17 +80,27 @@ impl Code {
     /// Compiles rules, each after its number in the book, which `number_of` finds by name.
     pub fn new(mut rules: Vec<(u32, &Rule)>, bits: &OpBits, number_of: impl Fn(&str) -> u32) -> Code {
         rules.sort_by_key(|(_, rule)| (rule.root(), !simplifies(rule), !rule.rivals.is_empty()));
-        let mut rivals: Vec<u32> = Vec::new();
+        let (mut rivals, mut parts, mut counts) = (Vec::<u32>::new(), Vec::<Part>::new(), [0; Op::COUNT]);
+        rules.iter().for_each(|(_, rule)| counts[rule.root().index()] += 1);
         let (mut by_op, mut tables, mut programs) = (Vec::new(), Vec::<Table>::new(), Vec::new());
         let (mut steps, mut tokens, mut conditions) = (Vec::new(), Vec::new(), Vec::<String>::new());
         for (number, rule) in rules {
             let Some(left) = steps::compile(rule, &mut tokens) else { continue };
             let is_first = by_op.len() <= rule.root().index();
-            by_op.resize(rule.root().index() + 1, tables.len() as u32);
-            if is_first || tables.last().is_some_and(|table| table.count == u64::BITS) {
+            by_op.resize(rule.root().index() + 1, parts.len() as u32);
+            // An opcode is spread over no more tables than it must be.
+            let room = if is_first { counts[rule.root().index()] } else { 1 };
+            let is_full = tables.last().is_none_or(|table| table.count + room > u64::BITS);
+            if is_full {
                 tables.push(Table::starting_at(programs.len() as u32));
             }
-            tables.last_mut().into_iter().for_each(|table| table.add(rule, left.commutes(), bits));
+            if is_first || is_full {
+                parts.push(Part { table: tables.len() as u32 - 1, programs: 0 });
+            }
+            for (part, table) in parts.last_mut().into_iter().zip(tables.last_mut()) {
+                part.programs |= 1 << table.count;
+                table.add(rule, left.commutes(), bits);
+            }
 
             let action = match rule.relation {
                 Relation::Tile { cost } => Action::Tile(cost as u16),
@@ -115,9 +133,10 @@ impl Code {
             rivals.extend(rule.rivals.iter().map(|name| number_of(name)));
             steps.extend(left.steps);
         }
-        by_op.resize(Op::COUNT + 1, tables.len() as u32);
+        by_op.resize(Op::COUNT + 1, parts.len() as u32);
         Code {
             by_op: by_op.into(),
+            parts: parts.into(),
             tables: tables.into(),
             programs: programs.into(),
             rivals: rivals.into(),

@@ -66,7 +66,7 @@ pub fn type_slot(ty: Llt) -> u8 {
     if COMMON[slot_of(ty)] == ty { slot_of(ty) as u8 } else { 0 }
 }
 
-/// Up to 64 programs with one opcode at the root. Each word is a set of them.
+/// Up to 64 programs. Each word is a set of them. Opcodes with few share a table, so that all fit in a few pages.
 ///
 /// The single words, which every search reads, stand first and share a cache line.
 #[derive(Clone, Debug)]

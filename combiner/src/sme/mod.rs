@@ -10,7 +10,7 @@ use crate::book::{ProcedureId, procedures};
 use crate::{Combiner, Reason};
 use gmir_ir::{Error, Function, Module};
 use gmir_legalizer::sme::{self, ZaRewrite};
-use gmir_legalizer::{Choices, Target, legalize_with};
+use gmir_legalizer::{Arch, Choices, Target, legalize_with};
 use webs::Webs;
 
 procedures! {
@@ -57,6 +57,7 @@ impl Combiner {
     }
 
     /// The last step for a combined function: [`sme::finish`], with the rewrites of this book.
+    #[inline]
     pub fn finish(
         &self,
         function: &mut Function,
@@ -64,6 +65,9 @@ impl Combiner {
         module: &Module<'_>,
         hits: &mut Vec<Reason>,
     ) -> Note {
+        if target.arch != Arch::AArch64 {
+            return Ok(None);
+        }
         self.logged(self.choices(), hits, |choices| sme::finish(function, target, module, choices))
     }
 
