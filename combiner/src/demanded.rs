@@ -185,9 +185,14 @@ impl Walk<'_, '_> {
 /// Offers a node that reads only part of an operand the same node on a simpler operand.
 #[inline]
 pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id) {
-    let node = rewriter.graph.node(id);
-    let reads_part = matches!(node.op, Op::And | Op::Or | Op::Trunc | Op::SextInReg | Op::Ubfx | Op::Sbfx)
-        || matches!(node.op, Op::Shl | Op::LShr | Op::AShr | Op::ExtractElt | Op::InsertElt | Op::Piece | Op::Shuffle);
+    let (graph, node) = (&rewriter.graph, rewriter.graph.node(id));
+    let reads_part = match node.op {
+        Op::And | Op::Or | Op::Shl | Op::LShr | Op::AShr => graph.splat(node.arg(1)).is_some(),
+        Op::Piece => graph.ty(node.arg(0)).is_vector(),
+        op => {
+            matches!(op, Op::Trunc | Op::SextInReg | Op::Ubfx | Op::Sbfx | Op::ExtractElt | Op::InsertElt | Op::Shuffle)
+        }
+    };
     if reads_part && is_tracked(node.ty) {
         walk_from(rewriter, id);
     }

@@ -226,6 +226,7 @@ pub(crate) fn simplify(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) -> boo
         Op::Trunc if !node.ty.is_vector() && matches!(rewriter.graph.node(node.arg(0)).op, Op::Merge | Op::Bitcast) => {
             part(rewriter, id, is_new)
         }
+        Op::Merge if is_computed(&rewriter.graph, node) => {}
         Op::BuildVector | Op::BuildVectorTrunc | Op::Concat | Op::Merge | Op::Shuffle => whole(rewriter, id, is_new),
         _ => {}
     }
@@ -239,6 +240,13 @@ pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, Proced
         Some(&graph.class(piece.arg(0)).node).filter(|it| matches!(it.op, Op::Merge | Op::Concat | Op::BuildVector))?;
     let part = graph.find(*graph.operands(whole).get(piece.imm(0) as usize)?);
     (graph.ty(part) == piece.ty && is_free(graph, part)).then_some((part, PART))
+}
+
+/// Whether some part of a merge is plainly no part of another value.
+#[inline]
+fn is_computed(graph: &Graph<'_>, merge: &Node) -> bool {
+    let is_own = |op: Op| matches!(op, Op::Copy | Op::Constant | Op::Select | Op::Xor | Op::Add | Op::FShr | Op::AShr);
+    merge.children().iter().any(|part| is_own(graph.class(*part).node.op))
 }
 
 fn is_read_while_filled(graph: &Graph<'_>, id: Id, node: &Node) -> bool {

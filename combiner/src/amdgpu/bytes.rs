@@ -7,7 +7,8 @@ use crate::node::Node;
 use crate::rewrite::Rewriter;
 use egg::Id;
 use gmir_ir::{Llt, Op};
-use gmir_legalizer::amdgpu::cpus::GFX8;
+use gmir_legalizer::amdgpu::V2S16;
+use gmir_legalizer::amdgpu::cpus::{GFX8, SDWA};
 use smallvec::SmallVec;
 
 /// The selectors for a constant byte.
@@ -34,8 +35,16 @@ pub(super) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     {
         return;
     }
-    let bytes: Option<SmallVec<[Byte; 4]>> = (0..node.ty.size() / 8).map(|index| trace(graph, &node, index)).collect();
-    let Some(bytes) = bytes else { return };
+    let mut bytes: SmallVec<[Byte; 4]> = SmallVec::new();
+    for index in 0..node.ty.size() / 8 {
+        let Some(byte) = trace(graph, &node, index) else { return };
+        bytes.push(byte);
+    }
+    // One SDWA move packs two low halves, and needs no selector.
+    let packs_low_halves = matches!(bytes[..], [Byte::Of(_, 0), Byte::Of(_, 1), Byte::Of(_, 0), Byte::Of(_, 1)]);
+    if packs_low_halves && node.ty == V2S16 && graph.target.supports(SDWA) {
+        return;
+    }
     let mut words: SmallVec<[Word; 4]> = SmallVec::new();
     for byte in &bytes {
         match byte {

@@ -9,11 +9,20 @@ use std::collections::btree_map::{BTreeMap, Entry};
 /// How many instructions after a carry the sum that takes it may stand.
 const REACH: usize = 16;
 
-const CANDIDATES: [Op; 5] = [Op::UAddO, Op::USubO, Op::MadU64, Op::MadI64, Op::Load];
+const WITH_CARRY: [Op; 4] = [Op::UAddO, Op::USubO, Op::MadU64, Op::MadI64];
 
 /// Says whether it changed anything, which leaves `uses` out of date.
 pub(crate) fn prepare(function: &mut Function, uses: &Uses, log: &mut Log<'_>) -> bool {
-    let mut candidates: Vec<Place> = CANDIDATES.iter().flat_map(|op| uses.places(*op)).collect();
+    let mut candidates: Vec<Place> = Vec::new();
+    WITH_CARRY.into_iter().for_each(|op| candidates.extend(uses.places(op)));
+    let is_unmerged = |load: &Place| {
+        let entry = &uses[load.of(function).def(0)];
+        entry.count == 1 && entry.user.of(function).op() == Op::Unmerge
+    };
+    candidates.extend(uses.places(Op::Load).filter(is_unmerged));
+    if candidates.is_empty() {
+        return false;
+    }
     candidates.sort_unstable();
     let (hits, mut additions) = (log.hits.len(), Vec::new());
     for group in candidates.chunk_by(|a, b| a.block == b.block) {
@@ -26,7 +35,7 @@ pub(crate) fn prepare(function: &mut Function, uses: &Uses, log: &mut Log<'_>) -
             let new = match inst.op() {
                 _ if !log.allows(procedure) || !inst.defs().all(|def| is_plain(function, def)) => None,
                 Op::Load => {
-                    let user = Some(uses[inst.def(0)]).filter(|entry| entry.count == 1 && entry.user.block == block);
+                    let user = Some(uses[inst.def(0)]).filter(|entry| entry.user.block == block);
                     let user = user.and_then(|entry| rest.get_mut((entry.user.index as usize).checked_sub(index + 1)?));
                     user.and_then(|user| narrow_load(function, uses, inst, user))
                 }
