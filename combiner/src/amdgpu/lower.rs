@@ -59,9 +59,9 @@ pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
         };
         defs[inst.def(0).index()] = def;
     }
-    let renamed = vec![None; defs.len()];
+    let (renamed, additions) = (vec![None; defs.len()], Vec::with_capacity(64));
     let mut lowerer =
-        Lowerer { function, defs, renamed, place: Place::default(), origin: Origin::default(), additions: Vec::new() };
+        Lowerer { function, defs, renamed, place: Place::default(), origin: Origin::default(), additions };
     for block in 0..lowerer.function.blocks.len() as u32 {
         for index in 0..lowerer.function.blocks[block as usize].insts.len() as u32 {
             let inst = Place { block, index }.of(lowerer.function);
