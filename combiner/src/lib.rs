@@ -193,6 +193,9 @@ impl Combiner {
             uses = Uses::new(function, &cfg);
         }
         has_changed |= skeleton::before(function, &mut uses, &cfg, target, tables.model, &mut log);
+        if tables.model == Model::Amdgpu {
+            amdgpu::mark_rotations(function, &mut uses);
+        }
 
         let domain = Concrete { mode: target.mode, ..Concrete::default() };
         // A report speaks of one graph.

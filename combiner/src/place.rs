@@ -6,7 +6,7 @@ use crate::cost::{ONE, Price};
 use crate::extract::{Form, Inner, Selection};
 use crate::graph::Graph;
 use crate::node::Node;
-use crate::regions::{self, Span};
+use crate::regions::Span;
 use crate::values::{Value, Values};
 use egg::Id;
 use gmir_ir::opcode::Kind;
@@ -47,7 +47,7 @@ impl Placement {
         let renamed = (0..function.vregs.len() as u32).map(|index| Some(VReg(index))).collect();
         Placement {
             renamed,
-            additions: Vec::with_capacity(function.vregs.len().min(regions::SIZE) / 4),
+            additions: Vec::with_capacity(function.vregs.len() / 8),
             has_changed: false,
             has_strays: false,
         }

@@ -26,6 +26,8 @@ bitflags::bitflags! {
         const ELEMENT = 1 << 10;
         /// The vector into which an element is put.
         const FILLED = 1 << 11;
+        /// On AMDGPU, a shift whose only user joins it with another into a rotation.
+        const ROTATED = 1 << 12;
     }
 }
 

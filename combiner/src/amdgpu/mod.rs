@@ -20,10 +20,10 @@ use crate::book::{ProcedureId, procedures};
 use crate::graph::{Graph, Link, Marks};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
-use crate::uses::Usage;
+use crate::uses::{Usage, Uses};
 use egg::Id;
 use gmir_ir::rules::Hint;
-use gmir_ir::{Llt, Op};
+use gmir_ir::{Function, Llt, Op};
 
 procedures! {
     "amdgpu/planners":
@@ -33,12 +33,30 @@ procedures! {
     NARROW_LOAD "gpu_narrow_load" "A load of which only some words are used loads only those.";
 }
 
-pub(crate) fn hint(hint: Hint, arguments: &[u128], _usage: Usage) -> bool {
+pub(crate) fn hint(hint: Hint, arguments: &[u128], usage: Usage) -> bool {
     match (hint, arguments) {
         (Hint::BetterCompare, &[old, new, bits, _]) => {
             !cost::is_inline(old, bits as u32) && cost::is_inline(new, bits as u32)
         }
+        (Hint::Unrotated, _) => !usage.contains(Usage::ROTATED),
         _ => false,
+    }
+}
+
+/// Gives the two shifts of each 64-bit rotation their role. The rules for the whole leave no use for their words.
+pub(crate) fn mark_rotations(function: &Function, uses: &mut Uses) {
+    let mut ors = uses.chain(Op::Or);
+    while let Some(or) = ors.next(uses).map(|place| place.of(function)) {
+        let shift = |op: Op| {
+            let shift = uses.def(function, or.uses().find(|reg| (uses[*reg].op, uses[*reg].count) == (op, 1))?);
+            Some((shift.reg(0), uses.constant(function, shift.reg(1)).filter(|amount| (1..64).contains(amount))?))
+        };
+        if function.ty(or.def(0)) == Llt::S64
+            && let (Some((value, left)), Some((other, right))) = (shift(Op::Shl), shift(Op::LShr))
+            && (value, left + right) == (other, 64)
+        {
+            or.uses().for_each(|reg| uses[reg].usage |= Usage::ROTATED);
+        }
     }
 }
 

@@ -18,14 +18,14 @@ pub(super) struct Identities {
     egraph: EGraph<Packed, ()>,
     /// The graph's number for each of egg's.
     numbers: Vec<Id>,
-    first_constants: [Id; 256],
+    first_constants: [Id; 128],
 }
 
 impl Identities {
     #[inline]
     pub fn new(capacity: usize) -> Identities {
         let (egraph, numbers) = (EGraph::new(()), Vec::with_capacity(capacity));
-        Identities { egraph, numbers, first_constants: [Id::from(NOBODY); 256] }
+        Identities { egraph, numbers, first_constants: [Id::from(NOBODY); 128] }
     }
 
     /// egg's number for a node. If it is new to egg, the graph's is `number`.
@@ -85,7 +85,7 @@ impl Graph<'_> {
     pub(super) fn known_constant(&mut self, node: &Node) -> Option<Id> {
         let hash =
             (word(node.arg(0)) ^ word(node.arg(1)).rotate_left(9) ^ node.ty.raw() << 4).wrapping_mul(0x9e37_79b1);
-        let (new, first) = (id(self.entries.len() as u32), &mut self.identities.first_constants[(hash >> 24) as usize]);
+        let (new, first) = (id(self.entries.len() as u32), &mut self.identities.first_constants[(hash >> 25) as usize]);
         *first = new.min(*first);
         if self.entries.get(usize::from(*first))?.node == *node {
             return Some(*first);

@@ -9,6 +9,8 @@ pub enum Hint {
     Condition,
     /// Some user is no float arithmetic, and so takes no source modifier.
     Unmodified,
+    /// The value is not just one half of a rotation.
+    Unrotated,
     /// No user wants the value in a vector register.
     OutsideFloat,
     /// `VALUE BITS`: the immediate of an addition, that of a logical instruction, or a constant of one move.
@@ -34,6 +36,7 @@ impl Hint {
             "branch" => Hint::Branch,
             "condition" => Hint::Condition,
             "unmodified" => Hint::Unmodified,
+            "unrotated" => Hint::Unrotated,
             "outside_float" => Hint::OutsideFloat,
             "arithmetic" => Hint::Arithmetic,
             "logical" => Hint::Logical,
