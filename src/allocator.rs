@@ -1,7 +1,7 @@
 //! mimalloc, with fewer sizes of block.
 //!
 //! mimalloc gives each size of small block 64 KiB of its own and each size of medium block 512 KiB, and it has four
-//! sizes for each doubling. A run that asks for them all takes 6 MiB more, which the kernel must clear.
+//! sizes for each doubling. A run that asks for them all takes several MiB more, which the kernel must clear.
 #![allow(unsafe_code, reason = "an allocator cannot be declared without it")]
 
 use libmimalloc_sys::{mi_free, mi_malloc, mi_malloc_aligned, mi_realloc_aligned, mi_zalloc_aligned};

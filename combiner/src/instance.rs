@@ -173,7 +173,7 @@ impl<'a> Scope<'a, Concrete> for Instance<'_, 'a> {
         self.rewriter.domain
     }
 
-    // Inlined into each right side, this and `number` would double the pages that those take.
+    // Inlined into each right side, this and `number` would spread those over more pages.
     #[inline(never)]
     fn type_of(&self, variable: u8) -> Llt {
         self.bindings().type_of(variable)

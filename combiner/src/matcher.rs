@@ -91,7 +91,8 @@ impl Matcher {
         let first = out.found.len();
         self.builtin.search(graph, domain, root, visit, first, out);
         if let Some(added) = &self.added {
-            added.search_again(graph, domain, root, visit, first, out);
+            added.search(graph, domain, root, visit, first, out);
+            out.found[first..].sort_by_key(|found| found.program.action != Action::Simplify);
         }
     }
 }
@@ -105,20 +106,6 @@ struct Shortlist<'a> {
 }
 
 impl Enabled {
-    #[inline(never)]
-    fn search_again<'a>(
-        &'a self,
-        graph: &Graph<'_>,
-        domain: &Concrete,
-        root: Id,
-        visit: Visit,
-        first: usize,
-        out: &mut Matches<'a>,
-    ) {
-        self.search(graph, domain, root, visit, first, out);
-        out.found[first..].sort_by_key(|found| found.program.action != Action::Simplify);
-    }
-
     /// The node's matches start at `first`.
     #[inline(always)]
     fn search<'a>(

@@ -341,12 +341,12 @@ impl Placer<'_> {
         let (mut regs, mut immediates) = (regs.iter().copied(), 0..);
         let mut inst = Inst::new(node.op, &[def], []);
         for slot in &signature.operands {
-            match (&slot.kind, slot.class) {
-                (Kind::Value(_), None) => regs.next().into_iter().for_each(|reg| inst.push(reg.into())),
-                (Kind::Value(_), Some(class)) => {
-                    regs.next().into_iter().for_each(|reg| inst.push(self.copy_to_class(reg, class).into()))
+            match slot.kind {
+                Kind::Value(_) => {
+                    let Some(reg) = regs.next() else { continue };
+                    inst.push(slot.class.map_or(reg, |class| self.copy_to_class(reg, class)).into());
                 }
-                (Kind::Mask, _) => inst.push(self.function.add_mask(self.graph.mask(node))),
+                Kind::Mask => inst.push(self.function.add_mask(self.graph.mask(node))),
                 _ => immediates.next().into_iter().for_each(|index| inst.push(Operand::Imm(node.imm(index).into()))),
             }
         }

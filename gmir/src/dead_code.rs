@@ -60,13 +60,9 @@ impl Function {
             for (index, mut inst) in insts.insts.iter().enumerate().rev() {
                 let mut place = Place { block: block as u32, index: index as u32 };
                 let is_unused = |result: &Operand| matches!(result, Operand::Reg(reg) if !census.is_used(*reg));
-                let has_no_use = || match inst.results() {
-                    [only] => is_unused(only),
-                    results => results.iter().all(is_unused),
-                };
                 if inst.op.is(Traits::META) {
                     continue;
-                } else if inst.op.is(MAY_GO) && has_no_use() && self.is_dispensable(inst) {
+                } else if inst.op.is(MAY_GO) && inst.results().iter().all(is_unused) && self.is_dispensable(inst) {
                     passed.push(Some(place));
                     inst.defs().for_each(|def| numbers[def.index()] = passed.len() as u32);
                     continue;

@@ -65,6 +65,7 @@ impl Combiner {
         module: &Module<'_>,
         hits: &mut Vec<Reason>,
     ) -> Note {
+        // `sme::finish` would say the same, at the price of touching its pages.
         if target.arch != Arch::AArch64 {
             return Ok(None);
         }
