@@ -147,15 +147,17 @@ impl Known<'_> {
 
 /// The facts of an instruction's result. `operands` are its values followed by its immediates; a shuffle's mask and a
 /// source that it never reads are left out. They may be padded with repeats of the last value, or with immediates.
-#[inline(always)]
 pub fn transfer(op: Op, flags: Flags, ty: Llt, operands: &[Known<'_>]) -> Facts {
-    let (mut is_wide, mut no_poison) = (false, true);
-    for operand in operands {
-        (is_wide, no_poison) = (is_wide | (operand.ty.bits() > 64), no_poison & operand.facts.no_poison);
-    }
+    let is_narrow = operands.iter().all(|operand| operand.ty.bits() <= 64);
+    follow(op, flags, ty, operands, is_narrow, operands.iter().all(|operand| operand.facts.no_poison))
+}
+
+/// [`transfer`], for a caller that knows whether all operands have lanes of at most 64 bits, and no poison.
+#[inline(always)]
+pub(crate) fn follow(op: Op, flags: Flags, ty: Llt, operands: &[Known<'_>], is_narrow: bool, no_poison: bool) -> Facts {
     let mut facts = match op.is(Traits::FLOAT_OUT) {
         true => Facts { classes: float_classes(op, flags, operands) as u16, ..Facts::NONE },
-        false if !is_wide && ty.bits() <= 64 => known_bits(op, ty, operands),
+        false if is_narrow && ty.bits() <= 64 => known_bits(op, ty, operands),
         false => Facts::NONE,
     };
     if (Op::SiIf..=Op::VMax3F).contains(&op) {
@@ -240,18 +242,18 @@ fn sum(x: Facts, y: Facts, carry: u64) -> Facts {
 fn known_bits(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
     let (width, Some(&first)) = (ty.bits(), operands.first()) else { return Facts::NONE };
     let (second, from) = (*operands.get(1).unwrap_or(&first), first.ty.bits());
-    let (x, y) = (*first.facts, *second.facts);
-    let fewest = first.sign_bits().min(second.sign_bits());
+    let (x, y) = (first.facts, second.facts);
+    let fewest = || first.sign_bits().min(second.sign_bits());
     let at_most = |active: u32| bits(!low(active), 0, 1);
     match op {
-        Op::And => bits(x.zeros | y.zeros, x.ones & y.ones, fewest),
-        Op::Or => bits(x.zeros & y.zeros, x.ones | y.ones, fewest),
-        Op::Xor => bits(x.zeros & y.zeros | x.ones & y.ones, x.zeros & y.ones | x.ones & y.zeros, fewest),
+        Op::And => bits(x.zeros | y.zeros, x.ones & y.ones, fewest()),
+        Op::Or => bits(x.zeros & y.zeros, x.ones | y.ones, fewest()),
+        Op::Xor => bits(x.zeros & y.zeros | x.ones & y.ones, x.zeros & y.ones | x.ones & y.zeros, fewest()),
         Op::Add | Op::Sub => {
-            let y = if op == Op::Sub { Facts { zeros: y.ones, ones: y.zeros, ..y } } else { y };
+            let y = if op == Op::Sub { Facts { zeros: y.ones, ones: y.zeros, ..*y } } else { *y };
             // Terms of opposite signs cannot overflow.
             let is_opposite = (x.zeros & y.ones | x.ones & y.zeros) >> (width - 1) & 1 != 0;
-            sum(x, y, (op == Op::Sub).into()).both(bits(0, 0, if is_opposite { fewest } else { 1 }))
+            sum(*x, y, (op == Op::Sub).into()).both(bits(0, 0, if is_opposite { fewest() } else { 1 }))
         }
         Op::Mul | Op::UMull => {
             let zeros = !low(first.active_bits() + second.active_bits())
@@ -267,11 +269,11 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
         Op::UDiv | Op::USubSat => at_most(first.active_bits()),
         Op::URem | Op::UMin => at_most(first.active_bits().min(second.active_bits())),
         Op::AbdU | Op::UAvgFloor | Op::UAvgCeil => at_most(first.active_bits().max(second.active_bits())),
-        Op::UMax | Op::SMin | Op::SMax => Facts { classes: Facts::NONE.classes, ..x.either(y) },
+        Op::UMax | Op::SMin | Op::SMax => Facts { classes: Facts::NONE.classes, ..x.either(*y) },
         Op::Bsp => bits(
             y.zeros & operands[2].facts.zeros,
             y.ones & operands[2].facts.ones,
-            fewest.min(operands[2].sign_bits()),
+            fewest().min(operands[2].sign_bits()),
         ),
         Op::Shl => match second.amount(width) {
             Some(n) => bits(x.zeros << n | low(n), x.ones << n, first.sign_bits().saturating_sub(n)),
@@ -314,11 +316,11 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
             bits(x.zeros.swap_bytes() >> (64 - width), x.ones.swap_bytes() >> (64 - width), 1)
         }
         Op::Select => y.either(*operands[2].facts),
-        Op::InsertElt if second.ty.bits() == width => x.either(y),
-        Op::Ext if operands[2].amount(64).is_some_and(|bytes| (8 * bytes).is_multiple_of(width)) => x.either(y),
-        Op::Freeze if x.no_poison => x,
-        Op::ExtractElt | Op::Piece | Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Dup if from == width => x,
-        Op::DupLane8 | Op::DupLane16 | Op::DupLane32 | Op::DupLane64 => x,
+        Op::InsertElt if second.ty.bits() == width => x.either(*y),
+        Op::Ext if operands[2].amount(64).is_some_and(|bytes| (8 * bytes).is_multiple_of(width)) => x.either(*y),
+        Op::Freeze if x.no_poison => *x,
+        Op::ExtractElt | Op::Piece | Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::Dup if from == width => *x,
+        Op::DupLane8 | Op::DupLane16 | Op::DupLane32 | Op::DupLane64 => *x,
         Op::Merge if width == 2 * from && !ty.is_vector() && !first.ty.is_vector() => {
             bits(x.zeros | y.zeros << from, x.ones | y.ones << from, second.sign_bits())
         }
@@ -339,11 +341,11 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
             bits(common(x.zeros), common(x.ones), 1)
         }
         Op::BitReverse => bits(x.zeros.reverse_bits() >> (64 - width), x.ones.reverse_bits() >> (64 - width), 1),
-        Op::SAvgFloor | Op::SAvgCeil => bits(0, 0, fewest),
+        Op::SAvgFloor | Op::SAvgCeil => bits(0, 0, fewest()),
         Op::BuildVector | Op::Concat | Op::Shuffle => {
-            operands.iter().fold(x, |all, operand| all.either(*operand.facts))
+            operands.iter().fold(*x, |all, operand| all.either(*operand.facts))
         }
-        _ if (Op::Rev16..=Op::Trn2).contains(&op) => x.either(y),
+        _ if (Op::Rev16..=Op::Trn2).contains(&op) => x.either(*y),
         _ => Facts::NONE,
     }
 }

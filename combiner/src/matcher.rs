@@ -11,7 +11,7 @@ use crate::node::word;
 use crate::{Book, Effort};
 use egg::Id;
 use gmir_ir::semantics::Concrete;
-use gmir_ir::{Op, set_bits};
+use gmir_ir::set_bits;
 use gmir_legalizer::Target;
 use std::sync::OnceLock;
 
@@ -117,13 +117,13 @@ impl Enabled {
         first: usize,
         out: &mut Matches<'a>,
     ) {
-        let (code, node) = (&self.code, graph.node(root));
+        let (code, entry @ Entry { node, .. }) = (&self.code, graph.entry(root));
         if node.children().is_empty() {
             return;
         }
         let root = if visit.is_new { Candidate { node: root, args: node.args } } else { Candidate::new(graph, root) };
         for number in code.by_op[node.op.index()] as usize..code.by_op[node.op.index() + 1] as usize {
-            let list = self.shortlist(graph, number, &root, visit);
+            let list = self.shortlist(graph, number, entry, &root, visit);
             if list.as_given | list.exchanged != 0 {
                 let run = &mut Run::new(graph, domain, code, visit.is_new, out);
                 if self.try_rules(run, list, &root, visit, first) {
@@ -134,31 +134,31 @@ impl Enabled {
     }
 
     #[inline(always)]
-    fn shortlist(&self, graph: &Graph<'_>, number: usize, root: &Candidate, visit: Visit) -> Shortlist<'_> {
+    fn shortlist(&self, graph: &Graph<'_>, number: usize, entry: &Entry, root: &Candidate, visit: Visit) -> Shortlist<'_> {
         let part = &self.code.parts[number];
-        let (table, entry, args) = (&self.code.tables[part.table as usize], graph.entry(root.node), root.args);
-        let (op, count) = (entry.node.op, entry.node.children().len());
-        let (first, second) = (graph.entry(args[0]), graph.entry(args[usize::from(count > 1)]));
-        let unless = |condition: bool, programs: u64| if condition { u64::MAX } else { !programs };
+        let (table, args) = (&self.code.tables[part.table as usize], root.args);
+        let (count, first) = (entry.node.children().len(), graph.entry(args[0]));
         let mut allowed = self.programs[number].get_or_init(|| self.programs_of(part))
             & table.by_type[0][usize::from(entry.type_slot % 32)]
             & table.by_type[1][usize::from(first.type_slot % 32)]
-            & unless(visit.must_lower, table.expansions)
-            & unless(!visit.is_new, table.explosive)
-            & unless(args[0] == args[1], table.repeating[0]);
-        if matches!(op, Op::ICmp | Op::FCmp) {
-            allowed &= table.by_predicate[word(args[2]) as usize % 16];
-        } else if count > 2 && allowed != 0 {
-            allowed &= table.fitting(2, graph.entry(args[2]).ops) & unless(args[1] == args[2], table.repeating[1]);
+            & table.by_immediate[word(args[count % 4]) as usize % 16];
+        allowed &= if visit.must_lower { u64::MAX } else { !table.expansions };
+        allowed &= if visit.is_new { !table.explosive } else { u64::MAX };
+        if count == 1 {
+            return Shortlist { table, as_given: allowed & table.fitting(0, first.ops), exchanged: 0 };
+        } else if count > 2 {
+            allowed &= table.fitting(2, graph.entry(args[2]).ops);
+            allowed &= if args[1] == args[2] { u64::MAX } else { !table.repeating[1] };
         }
+        let second = graph.entry(args[1]);
+        let (allowed, commuting) =
+            if args[0] == args[1] { (allowed, 0) } else { (allowed & !table.repeating[0], table.commuting) };
         let fitting = |programs: u64, first: &Entry, second: &Entry| match programs {
             0 => 0,
-            _ => {
-                programs & table.fitting(0, first.ops) & if count > 1 { table.fitting(1, second.ops) } else { u64::MAX }
-            }
+            _ => programs & table.fitting(0, first.ops) & table.fitting(1, second.ops),
         };
-        let commuting = if args[0] != args[1] { allowed & table.commuting } else { 0 };
-        Shortlist { table, as_given: fitting(allowed, first, second), exchanged: fitting(commuting, second, first) }
+        let (as_given, exchanged) = (fitting(allowed, first, second), fitting(allowed & commuting, second, first));
+        Shortlist { table, as_given, exchanged }
     }
 
     /// Says whether the search is over.

@@ -13,7 +13,7 @@ use crate::uses::Usage;
 use crate::{Book, aarch64, amdgpu, demanded, lanes};
 use egg::Id;
 use gmir_ir::semantics::Concrete;
-use gmir_ir::{Layout, Llt, Op, Traits};
+use gmir_ir::{Layout, Llt, Op};
 use smallvec::SmallVec;
 
 /// How many rewrites deep the fast effort goes, and how many nodes it adds for one instruction.
@@ -174,12 +174,6 @@ impl<'a> Rewriter<'a> {
         if node.op == Op::Undef {
             return self.undef(node.ty);
         }
-        node.children_mut().iter_mut().for_each(|operand| *operand = self.graph.find(*operand));
-        // Constants go to the right, where llc looks for them.
-        let rank = |operand: Id| (self.graph.node(operand).is_constant(), operand);
-        if node.op.is(Traits::COMM) && rank(node.arg(0)) > rank(node.arg(1)) {
-            (node.args[0], node.args[1]) = (node.arg(1), node.arg(0));
-        }
         node.scope = if self.graph.is_worth_sharing(node, usage) { SHARED } else { self.home.block };
         let survey = self.graph.survey(node);
         let folded = self.fold(node, &survey);
@@ -202,35 +196,58 @@ impl<'a> Rewriter<'a> {
     pub(crate) fn rewrite(&mut self, id: Id, is_new: bool) {
         let (maker, is_optional) = (self.maker.take(), std::mem::take(&mut self.is_optional));
         let must_lower = !self.graph.price(id).is_selectable() && !is_optional;
-        let budget = match self.graph.ty(id) {
-            _ if must_lower => LOWERING,
-            ty if ty.is_vector() || !is_new => WIDE,
-            _ if self.graph.model == Model::Amdgpu => Budget { depth: SCALAR.depth, ..WIDE },
-            _ => SCALAR,
-        };
-        let is_spent = |rewriter: &Self| rewriter.graph.size() - rewriter.size_at_home > budget.growth;
-        if self.depth >= budget.depth || is_spent(self) {
+        if self.is_spent(id, must_lower, is_new) {
             return;
         }
         let first = self.matches.found.len();
         self.matcher.search(&self.graph, self.domain, id, Visit { is_new, must_lower, maker }, &mut self.matches);
         self.depth += 1;
-        for index in first..self.matches.found.len() {
-            match self.matches.found[index].program.action {
-                _ if self.graph.entry(id).forward != id => break,
-                Action::Tile(cost) => self.add_tile(id, index, cost, is_new),
-                Action::Rewrite if is_spent(self) => {}
-                _ => self.apply(id, index, is_new),
-            }
+        if self.matches.found.len() > first {
+            self.use_matches(id, first, must_lower, is_new);
         }
-        self.matches.truncate(first);
         if self.graph.entry(id).forward == id {
             self.plan(id, is_new);
         }
         self.depth -= 1;
     }
 
+    #[inline]
+    fn budget(&self, id: Id, must_lower: bool, is_new: bool) -> Budget {
+        match self.graph.ty(id) {
+            _ if must_lower => LOWERING,
+            ty if ty.is_vector() || !is_new => WIDE,
+            _ if self.graph.model == Model::Amdgpu => Budget { depth: SCALAR.depth, ..WIDE },
+            _ => SCALAR,
+        }
+    }
+
+    #[inline(always)]
+    fn is_spent(&self, id: Id, must_lower: bool, is_new: bool) -> bool {
+        let exceeds = |budget: Budget| self.depth >= budget.depth || self.growth() > budget.growth;
+        exceeds(SCALAR) && exceeds(self.budget(id, must_lower, is_new))
+    }
+
+    /// How many nodes the current instruction has added.
+    #[inline]
+    fn growth(&self) -> usize {
+        self.graph.size() - self.size_at_home
+    }
+
+    /// Applies the matches of node `id`, which start at `first`, and takes them off the stack.
     #[inline(never)]
+    fn use_matches(&mut self, id: Id, first: usize, must_lower: bool, is_new: bool) {
+        for index in first..self.matches.found.len() {
+            match self.matches.found[index].program.action {
+                _ if self.graph.entry(id).forward != id => break,
+                Action::Tile(cost) => self.add_tile(id, index, cost, is_new),
+                Action::Rewrite if self.growth() > self.budget(id, must_lower, is_new).growth => {}
+                _ => self.apply(id, index, is_new),
+            }
+        }
+        self.matches.truncate(first);
+    }
+
+    #[inline]
     fn add_tile(&mut self, id: Id, index: usize, cost: u16, is_new: bool) {
         let (graph, found) = (&mut self.graph, &self.matches.found[index]);
         let (class, matched) = (graph.find(id), self.matches.nodes(found));

@@ -3,7 +3,7 @@
 use super::cost::is_neon;
 use super::idioms::{bit_mask, insert_chain, logic_immediate, variable_lane};
 use super::plan::{Plan, Problem};
-use super::trace::{Depth, Trace};
+use super::trace::{Depth, Trace, is_end};
 use super::{sequence, vectorize};
 use crate::book::procedures;
 use crate::lanes::moves_lanes;
@@ -35,6 +35,14 @@ thread_local! {
 
 #[inline]
 pub(crate) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
+    let node = rewriter.graph.node(id);
+    if node.ty.is_vector() || matches!(node.op, Op::ExtractElt | Op::Or | Op::Merge) {
+        plan_any(rewriter, id);
+    }
+}
+
+#[inline(never)]
+fn plan_any(rewriter: &mut Rewriter<'_>, id: Id) {
     let (graph, node) = (&rewriter.graph, *rewriter.graph.node(id));
     match node.op {
         Op::ExtractElt if graph.splat(node.arg(1)).is_none() && is_neon(graph.ty(node.arg(0))) => {
@@ -72,6 +80,9 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
     // On its own, any other instruction that llc selects is as short as its plan would be.
     let needs_plan =
         !rewriter.graph.price(id).is_selectable() || matches!(node.op, Op::BuildVector | Op::InsertElt | Op::Bitcast);
+    if !needs_plan && node.children().iter().all(|operand| is_end(&rewriter.graph, *operand)) {
+        return;
+    }
     let mut last: Option<Trace> = None;
     for depth in [Depth::Operands, Depth::Unshared, Depth::All] {
         let Some(trace) = Trace::new(rewriter, node, depth) else {

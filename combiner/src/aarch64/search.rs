@@ -9,7 +9,7 @@ use super::permutes::{
     inputs_of, only, repeated, source_of, specified, unify,
 };
 use super::plan::{Patch, Patches, Plan, Problem};
-use gmir_ir::set_bits;
+use gmir_ir::{low_bits, set_bits};
 use smallvec::SmallVec;
 
 /// Costs here are quarters of an instruction, so that a constant that a loop hoists can count for less.
@@ -53,6 +53,11 @@ fn members(inputs: u16) -> impl Iterator<Item = u8> {
     set_bits(inputs.into()).map(|input| input as u8)
 }
 
+/// Whether a map that reads these inputs is one of them as it stands.
+fn is_input(map: &Map, inputs: u16) -> bool {
+    inputs.is_power_of_two() && unify(map, &identity(inputs.trailing_zeros() as u8)).is_some()
+}
+
 /// A map that is being planned, with what each strategy asks about it.
 struct Goal<'m> {
     map: &'m Map,
@@ -61,16 +66,15 @@ struct Goal<'m> {
     inputs: u16,
 }
 
-/// The bytes that are specified, with the rest filled in so that the two halves agree where they can.
+/// The bytes that are specified, with the rest filled in so that they repeat as soon as they can.
 fn filled(bytes: [Option<u8>; 16]) -> u128 {
-    let fill = |period: usize| -> Option<u128> {
-        let mut pattern = [None; 16];
-        for (index, byte) in bytes.iter().enumerate().filter(|(_, byte)| byte.is_some()) {
-            (pattern[index % period].get_or_insert(*byte) == byte).then_some(())?;
-        }
-        Some(u128::from_le_bytes(std::array::from_fn(|index| pattern[index % period].flatten().unwrap_or(0))))
-    };
-    [1, 2, 4, 8, 16].into_iter().find_map(fill).unwrap_or(0)
+    let mut value = u128::from_le_bytes(bytes.map(|byte| byte.unwrap_or(0)));
+    let (mut known, mut period) = (u128::from_le_bytes(bytes.map(|byte| byte.map_or(0, |_| 0xff))), 128);
+    while period > 8 && (value ^ value >> (period / 2)) & known & known >> (period / 2) == 0 {
+        period /= 2;
+        [value, known] = [value, known].map(|bits| (bits | bits >> period) & low_bits(period));
+    }
+    value * (u128::MAX / low_bits(period))
 }
 
 impl Problem {
@@ -105,26 +109,40 @@ impl Problem {
         (self.constant_cost(vector_moves(mask, 128)), mask)
     }
 
+    /// The least that a map of these inputs costs, unless it is one of them. Each after the first takes an instruction,
+    /// and so does a first one that is in a general register.
+    fn least_for_work(&self, map: &Map, inputs: u16) -> u32 {
+        let all_in_gprs = members(inputs).all(|input| self.inputs[input as usize].in_gpr);
+        STEP * (inputs.count_ones() - 1 + u32::from(all_in_gprs || bytes_from(map, CONSTANTS) != 0)).max(1)
+    }
+
+    /// No plan for the map costs less.
+    fn least(&self, map: &Map) -> u32 {
+        match inputs_of(map) {
+            0 => self.constant_cost(u16::from(*map != [ANY; 16])),
+            inputs if is_input(map, inputs) => 0,
+            inputs => self.least_for_work(map, inputs),
+        }
+    }
+
     fn best(&self, map: &Map, budget: u32, reach: Reach) -> Option<(u32, Plan)> {
         let mut best = Best { plan: None, budget };
         let inputs = inputs_of(map);
-        let has_constants = bytes_from(map, CONSTANTS) != 0;
         if inputs == 0 {
             if *map == [ANY; 16] {
                 return Some((0, Plan::Any));
             }
+            best.after(self.constant_cost(1))?;
             let value = filled(map.map(|code| self.constant_byte(code)));
             best.offer(self.constant_cost(vector_moves(value, 128)), || Plan::Constant(value));
             return best.plan;
         }
         let first = inputs.trailing_zeros() as u8;
-        if inputs.is_power_of_two() && unify(map, &identity(first)).is_some() {
+        if is_input(map, inputs) {
             best.offer(if self.inputs[first as usize].in_gpr { STEP } else { 0 }, || Plan::Input(first));
             return best.plan;
         }
-        // Each input after the first takes an instruction, and so does a first one that is in a general register.
-        let all_in_gprs = members(inputs).all(|input| self.inputs[input as usize].in_gpr);
-        let least = STEP * (inputs.count_ones() - 1 + u32::from(all_in_gprs || has_constants)).max(1);
+        let least = self.least_for_work(map, inputs);
         if least > budget {
             return None;
         }
@@ -180,7 +198,8 @@ impl Problem {
             if let Some((cost, plan)) = unify(&left, &right).and_then(|both| self.best(&both, budget, below)) {
                 best.offer(STEP + cost, || Plan::Permute(index as u8, vec![plan]));
             } else if right != [ANY; 16]
-                && let Some((left_cost, left)) = self.best(&left, budget, below)
+                && let Some(for_left) = budget.checked_sub(self.least(&right))
+                && let Some((left_cost, left)) = self.best(&left, for_left, below)
                 && let Some((right_cost, right)) = self.best(&right, budget - left_cost, below)
             {
                 let copies = u32::from(left.overwrites(right_map) || right.overwrites(left_map));

@@ -4,7 +4,7 @@ use super::cost::{is_in_fpr, is_neon};
 use super::permutes::{ANY, CONSTANTS, ZERO, source_of, with_run};
 use super::plan::{Input, Problem};
 use crate::graph::Graph;
-use crate::lanes::{MAX_STEPS, Source};
+use crate::lanes::{MAX_STEPS, Source, moves_lanes};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
@@ -51,6 +51,12 @@ fn is_transparent(graph: &Graph<'_>, node: &Node) -> bool {
         Op::ZExt => matches!(graph.node(node.arg(0)).op, Op::ExtractElt | Op::Piece),
         op => !matches!(op, Op::Shl | Op::LShr | Op::And | Op::Or | Op::BSwap),
     }
+}
+
+/// Whether every trace that reaches this class stops there.
+pub(super) fn is_end(graph: &Graph<'_>, class: Id) -> bool {
+    let op = graph.class(class).node.op;
+    !moves_lanes(op) && !matches!(op, Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::ExtractElt | Op::Merge)
 }
 
 impl Trace {

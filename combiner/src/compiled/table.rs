@@ -89,13 +89,13 @@ pub struct Table {
     pub wanting: [[u64; 64]; 3],
     /// By the [`type_slot`] of the result, and by that of the first value operand.
     pub by_type: [[u64; 32]; 2],
-    /// By the predicate of a compare.
-    pub by_predicate: [u64; 16],
+    /// By the low bits of the first immediate, such as the predicate of a compare.
+    pub by_immediate: [u64; 16],
 }
 
 impl Table {
     pub fn starting_at(first: u32) -> Table {
-        let (expansions, commuting, explosive, yielding, repeating, accepting, by_type, by_predicate) =
+        let (expansions, commuting, explosive, yielding, repeating, accepting, by_type, by_immediate) =
             Default::default();
         let wanting = [[0; 64]; 3];
         Table {
@@ -109,7 +109,7 @@ impl Table {
             accepting,
             wanting,
             by_type,
-            by_predicate,
+            by_immediate,
         }
     }
 
@@ -140,8 +140,12 @@ impl Table {
                 *set |= bit_if(ty.is_none() || Premise::new(rule, &domain).allows_type(pattern, ty));
             }
         }
-        for (predicate, set) in (0..).zip(&mut self.by_predicate).filter(|_| matches!(root.op, Op::ICmp | Op::FCmp)) {
-            *set |= bit_if(Premise::new(rule, &domain).allows_predicate(root, predicate));
+        let immediate = in_node_order(root).find(|(_, is_value)| !is_value).map(|(operand, _)| &operand.shape);
+        for (low, set) in (0..).zip(&mut self.by_immediate) {
+            *set |= bit_if(match immediate {
+                Some(&Shape::Integer(Expr::Number(value))) => value as u8 % 16 == low,
+                _ => !matches!(root.op, Op::ICmp | Op::FCmp) || Premise::new(rule, &domain).allows_predicate(root, low),
+            });
         }
         self.commuting |= bit_if(commutes);
         self.explosive |= bit_if(rule.stage == Stage::Saturate);
@@ -176,10 +180,8 @@ impl<'r> Premise<'r> {
     }
 
     fn allows_predicate(mut self, compare: &rules::Node, predicate: u8) -> bool {
-        match compare.operands[0].shape {
-            Shape::Integer(Expr::Number(value)) if value as u32 != predicate.into() => return false,
-            Shape::Variable(variable) => self.predicate = Some((variable, predicate)),
-            _ => {}
+        if let Shape::Variable(variable) = compare.operands[0].shape {
+            self.predicate = Some((variable, predicate));
         }
         self.guards_may_hold()
     }

@@ -309,7 +309,7 @@ impl<'t> Graph<'t> {
     #[inline(always)]
     pub(crate) fn enter(&mut self, node: &Node, survey: &Survey, home: Home, usage: Usage) {
         let (id, facts) = (id(self.entries.len() as u32), survey.facts);
-        let (mut splat, mut ops, mut marks) = (Splat::No, 1 << self.op_bits[node.op.index()], Marks::empty());
+        let (mut splat, mut ops, mut marks) = (Splat::No, 1 << self.op_bits[node.op.index()], survey.marks);
         if matches!(node.op, Op::Copy | Op::Constant | Op::FConstant | Op::BuildVector) {
             let value = match node.op {
                 Op::Constant | Op::FConstant if !node.ty.is_vector() => Some(node.bits()),
@@ -321,7 +321,6 @@ impl<'t> Graph<'t> {
                 value.map_or(0, |value| splat_bits(value, node.ty)) | if node.op == Op::BuildVector { ops } else { 0 };
             marks.set(Marks::CONSTANT, node.is_constant());
         }
-        marks.set(Marks::COMMON, survey.type_slot != 0);
         if self.model == Model::Amdgpu {
             marks |= amdgpu::marks(self, node, survey.operands);
         }

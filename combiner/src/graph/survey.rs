@@ -1,10 +1,11 @@
 //! What follows for a node from its operands, gathered in one pass over them before it is added.
 
-use super::{Entry, Graph};
+use super::Graph;
 use crate::compiled::table::type_slot;
 use crate::facts::{self, Facts, Known};
 use crate::node::{Node, word};
-use gmir_ir::{Llt, Op};
+use egg::Id;
+use gmir_ir::{Llt, Op, Traits};
 use smallvec::SmallVec;
 
 /// A key has five bits for the type of each of this many operands. Most nodes have no more.
@@ -21,6 +22,8 @@ bitflags::bitflags! {
         const UNIFORM = 1 << 2;
         /// On AMDGPU, it is no constant that takes a word of the instruction stream.
         const NO_LITERAL = 1 << 3;
+        /// Its lanes have at most 64 bits.
+        const NARROW = 1 << 4;
     }
 }
 
@@ -32,74 +35,114 @@ pub(crate) struct Survey {
     /// The opcode and the [`type_slot`]s, in 31 bits. It is zero unless those tell all the node's types.
     pub type_key: u32,
     pub type_slot: u8,
-    /// The marks that every operand has.
+    /// The marks that follow from its type, and those that every operand has.
+    pub marks: Marks,
     pub operands: Marks,
+}
+
+/// What the operands of a node add up to.
+#[derive(Clone, Copy)]
+struct Sum {
+    height: u32,
+    slots: u32,
+    marks: Marks,
+    no_poison: bool,
+}
+
+impl Sum {
+    const EMPTY: Sum = Sum { height: 0, slots: 0, marks: Marks::all(), no_poison: true };
 }
 
 impl Survey {
     #[inline(always)]
-    fn new<'e>(node: &Node, operands: impl Iterator<Item = &'e Entry>, facts: Facts) -> Survey {
-        let (type_slot, mut marks, mut height, mut slots) = (type_slot(node.ty), Marks::all(), 0, 0);
-        for operand in operands {
-            (marks, height) = (marks & operand.marks, height.max(operand.height));
-            slots = slots << 5 | u32::from(operand.type_slot);
-        }
-        let key = ((node.op.index() as u32) << 5 | u32::from(type_slot)) << (5 * FEW) | (slots % (1 << (5 * FEW)));
-        let type_key = if marks.contains(Marks::COMMON) & (type_slot != 0) { key } else { 0 };
-        Survey { facts, height, type_key, type_slot, operands: marks }
+    fn new(node: &Node, sum: Sum, facts: Facts) -> Survey {
+        let (type_slot, mut marks) = (type_slot(node.ty), Marks::empty());
+        marks.set(Marks::COMMON, type_slot != 0);
+        marks.set(Marks::NARROW, node.ty.bits() <= 64);
+        let key = ((node.op.index() as u32) << 5 | u32::from(type_slot)) << (5 * FEW) | sum.slots;
+        let type_key = if (sum.marks & marks).contains(Marks::COMMON) { key } else { 0 };
+        Survey { facts, height: sum.height, type_key, type_slot, marks, operands: sum.marks }
     }
 
     /// Of a node without operands.
     #[inline]
     pub fn of_leaf(node: &Node, facts: Facts) -> Survey {
-        Survey::new(node, std::iter::empty(), facts)
-    }
-}
-
-/// The facts that each of a node's arguments has if it is an immediate.
-#[inline(always)]
-fn as_immediates(node: &Node) -> [Facts; 4] {
-    node.args.map(|argument| Facts::immediate(word(argument)))
-}
-
-impl Entry {
-    #[inline(always)]
-    fn known(&self) -> Known<'_> {
-        Known { ty: self.node.ty, facts: &self.facts }
+        Survey::new(node, Sum::EMPTY, facts)
     }
 }
 
 impl Graph<'_> {
-    /// The node's operands must be the leaders of their classes.
     #[inline(always)]
-    pub(crate) fn survey(&self, node: &Node) -> Survey {
-        let count = node.children().len();
-        if !(1..=FEW).contains(&count) || node.op == Op::Shuffle {
-            return self.survey_any(node);
+    fn known(&self, class: Id, sum: &mut Sum) -> Known<'_> {
+        let entry = self.entry(class);
+        (sum.height, sum.slots) = (sum.height.max(entry.height), sum.slots << 5 | u32::from(entry.type_slot));
+        (sum.marks, sum.no_poison) = (sum.marks & entry.marks, sum.no_poison & entry.facts.no_poison);
+        Known { ty: entry.node.ty, facts: &entry.facts }
+    }
+
+    /// Also makes the node's operands the leaders of their classes, in the order that llc expects.
+    #[inline(always)]
+    pub(crate) fn survey(&self, node: &mut Node) -> Survey {
+        let mut sum = Sum::EMPTY;
+        let immediate;
+        // The usual shapes have code of their own, without loops.
+        let known = match (node.children().len(), node.immediate_count()) {
+            (1, 0) => [self.operands_of::<1>(node, &mut sum)[0]; FEW],
+            (2, 0) => {
+                let [x, y] = self.operands_of(node, &mut sum);
+                [x, y, y]
+            }
+            (3, 0) => self.operands_of(node, &mut sum),
+            (1, 1) => {
+                immediate = Facts::immediate(word(node.arg(1)));
+                let ([x], y) = (self.operands_of(node, &mut sum), Known { ty: Llt::S32, facts: &immediate });
+                [x, y, y]
+            }
+            (2, 1) if node.op != Op::Shuffle => {
+                immediate = Facts::immediate(word(node.arg(2)));
+                let [x, y] = self.operands_of(node, &mut sum);
+                [x, y, Known { ty: Llt::S32, facts: &immediate }]
+            }
+            _ => return self.survey_any(node),
+        };
+        let is_narrow = sum.marks.contains(Marks::NARROW);
+        Survey::new(node, sum, facts::follow(node.op, node.flags(), node.ty, &known, is_narrow, sum.no_poison))
+    }
+
+    #[inline(always)]
+    fn operands_of<const COUNT: usize>(&self, node: &mut Node, sum: &mut Sum) -> [Known<'_>; COUNT] {
+        let mut classes: [Id; COUNT] = std::array::from_fn(|index| self.find(node.arg(index)));
+        self.order(node.op, &mut classes);
+        node.args[..COUNT].copy_from_slice(&classes);
+        classes.map(|class| self.known(class, sum))
+    }
+
+    /// Constants go to the right, where llc looks for them.
+    #[inline(always)]
+    fn order(&self, op: Op, classes: &mut [Id]) {
+        let rank = |class: Id| (self.node(class).is_constant(), class);
+        if let [x, y, ..] = classes
+            && op.is(Traits::COMM)
+            && rank(*x) > rank(*y)
+        {
+            std::mem::swap(x, y);
         }
-        // The last operand is repeated, so that nothing branches on their number.
-        let operands: [&Entry; FEW] = std::array::from_fn(|index| self.entry(node.arg(index.min(count - 1))));
-        let mut known = operands.map(Entry::known);
-        let immediates;
-        if node.immediate_count() > 0 {
-            immediates = as_immediates(node);
-            (count..FEW).for_each(|index| known[index] = Known { ty: Llt::S32, facts: &immediates[index] });
-        }
-        Survey::new(node, operands.into_iter(), facts::transfer(node.op, node.flags(), node.ty, &known))
     }
 
     #[inline(never)]
-    fn survey_any(&self, node: &Node) -> Survey {
-        let operands = self.operands(node).iter().map(|operand| self.entry(*operand));
-        let (all, mut known) = (as_immediates(node), SmallVec::<[Known<'_>; 16]>::new());
+    fn survey_any(&self, node: &mut Node) -> Survey {
+        node.children_mut().iter_mut().for_each(|operand| *operand = self.find(*operand));
+        self.order(node.op, node.children_mut());
+        let all = node.args.map(|argument| Facts::immediate(word(argument)));
+        let (mut sum, mut known) = (Sum::EMPTY, SmallVec::<[Known<'_>; 16]>::new());
         let immediates = all.iter().skip(node.children().len()).take(node.immediate_count());
-        operands.clone().for_each(|operand| known.push(operand.known()));
+        self.operands(node).iter().for_each(|operand| known.push(self.known(*operand, &mut sum)));
         immediates.for_each(|facts| known.push(Known { ty: Llt::S32, facts }));
         let (known, has_undefined_lanes) =
             if node.op == Op::Shuffle { self.read_sources(node, &known) } else { (&*known, false) };
         let facts = facts::transfer(node.op, node.flags(), node.ty, known);
-        let mut survey =
-            Survey::new(node, operands, Facts { no_poison: facts.no_poison && !has_undefined_lanes, ..facts });
+        sum.slots %= 1 << (5 * FEW);
+        let mut survey = Survey::new(node, sum, Facts { no_poison: facts.no_poison && !has_undefined_lanes, ..facts });
         // The lanes of a build-vector have one type.
         if self.operands(node).len() > FEW && node.op != Op::BuildVector {
             survey.type_key = 0;
