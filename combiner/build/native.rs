@@ -19,7 +19,7 @@ fn speller(tokens: &[Token]) -> Speller<'_> {
 /// The body of a function of `run` and `root`. `tokens` are those that the steps point into.
 pub fn left_side(rule: &Rule, left: &Left, tokens: &[Token]) -> String {
     let scope = format!("let scope = &run.bindings({});", left.immediates);
-    let (mut guards, mut body) = (speller(rule.guard_tokens()), scope.clone());
+    let (mut guards, mut body) = (speller(rule.guard_tokens()), format!("run.has_fitted = true; {scope}"));
     while !guards.tokens.is_done() {
         body += &format!(" if {} == 0 {{ return }}", guards.number());
     }

@@ -53,7 +53,7 @@ impl Graph<'_> {
     #[inline]
     pub fn source(&self, node: &Node, low: u32, count: u32) -> Source {
         match node.op {
-            Op::Copy => Source::Here,
+            op if is_origin(op) => Source::Here,
             Op::Undef => Source::Undefined,
             Op::Bitcast => Source::Bits(self.find(node.arg(0)), low),
             _ => self.source_by_lanes(node, low, count),
@@ -158,7 +158,7 @@ impl Graph<'_> {
 }
 
 /// Whether an opcode may do no more than move whole bytes, depending on its operands.
-pub fn moves_lanes(op: Op) -> bool {
+pub const fn moves_lanes(op: Op) -> bool {
     is_lane_traffic(op)
         || matches!(
             op,
@@ -167,9 +167,25 @@ pub fn moves_lanes(op: Op) -> bool {
 }
 
 /// Whether an opcode never does more than move lanes.
-pub fn is_lane_traffic(op: Op) -> bool {
+pub const fn is_lane_traffic(op: Op) -> bool {
     matches!(op, Op::Shuffle | Op::BuildVector | Op::BuildVectorTrunc | Op::Concat | Op::InsertElt | Op::Piece)
-        || (Op::Rev16..=Op::DupLane64).contains(&op)
+        || Op::Rev16.index() <= op.index() && op.index() <= Op::DupLane64.index()
+}
+
+/// Whether the [`Source`] of all its bits is the instruction itself, whatever its operands.
+#[inline]
+pub fn is_origin(op: Op) -> bool {
+    static ORIGINS: [bool; Op::COUNT] = {
+        let (mut origins, mut index) = ([false; Op::COUNT], 0);
+        while index < Op::COUNT {
+            let op = Op::from_index(index as u16);
+            let is_cast = matches!(op, Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::ExtractElt | Op::Merge);
+            origins[index] = !(moves_lanes(op) || is_cast || matches!(op, Op::Constant | Op::FConstant | Op::Undef));
+            index += 1;
+        }
+        origins
+    };
+    ORIGINS[op.index()]
 }
 
 impl Rewriter<'_> {
@@ -245,8 +261,7 @@ pub(crate) fn joined_part(graph: &Graph<'_>, piece: &Node) -> Option<(Id, Proced
 /// Whether some part of a merge is plainly no part of another value.
 #[inline]
 fn is_computed(graph: &Graph<'_>, merge: &Node) -> bool {
-    let is_own = |op: Op| matches!(op, Op::Copy | Op::Constant | Op::Select | Op::Xor | Op::Add | Op::FShr | Op::AShr);
-    merge.children().iter().any(|part| is_own(graph.class(*part).node.op))
+    merge.children().iter().map(|part| &graph.class(*part).node).any(|part| part.is_constant() || is_origin(part.op))
 }
 
 fn is_read_while_filled(graph: &Graph<'_>, id: Id, node: &Node) -> bool {

@@ -138,6 +138,8 @@ pub(crate) struct Run<'r, 'a> {
     code: &'a Code,
     program: &'a Program,
     pub out: &'r mut Matches<'a>,
+    /// The left side has got as far as its guards.
+    pub has_fitted: bool,
     fuel: u32,
     breadth: usize,
 }
@@ -153,7 +155,7 @@ impl<'r, 'a> Run<'r, 'a> {
         out: &'r mut Matches<'a>,
     ) -> Self {
         let breadth = if is_new { MAX_ALIKE } else { usize::MAX };
-        Run { graph, domain, code, program: &code.programs[0], out, fuel: 0, breadth }
+        Run { graph, domain, code, program: &code.programs[0], out, has_fitted: false, fuel: 0, breadth }
     }
 
     /// Pushes the matches of a rule whose guards hold.
@@ -196,6 +198,7 @@ impl<'r, 'a> Run<'r, 'a> {
                 return;
             }
         }
+        self.has_fitted = true;
         if Reader::new(&self.code.tokens[start as usize..end as usize]).all(&self.bindings(immediates)).raw.value != 0 {
             self.finish(way);
         }

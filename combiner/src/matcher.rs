@@ -134,7 +134,14 @@ impl Enabled {
     }
 
     #[inline(always)]
-    fn shortlist(&self, graph: &Graph<'_>, number: usize, entry: &Entry, root: &Candidate, visit: Visit) -> Shortlist<'_> {
+    fn shortlist(
+        &self,
+        graph: &Graph<'_>,
+        number: usize,
+        entry: &Entry,
+        root: &Candidate,
+        visit: Visit,
+    ) -> Shortlist<'_> {
         let part = &self.code.parts[number];
         let (table, args) = (&self.code.tables[part.table as usize], root.args);
         let (count, first) = (entry.node.children().len(), graph.entry(args[0]));
@@ -174,8 +181,10 @@ impl Enabled {
         let Shortlist { table, as_given, exchanged } = list;
         let yielding = if visit.is_new && !visit.must_lower { table.yielding } else { 0 };
         let (programs, commuted) = (&self.code.programs[table.first as usize..], root.commuted());
-        for index in set_bits(as_given | exchanged) {
+        let mut remaining = as_given | exchanged;
+        while let Some(index) = set_bits(remaining).next() {
             let (program, before) = (&programs[index], run.out.found.len());
+            (remaining, run.has_fitted) = (remaining & (remaining - 1), false);
             if yielding >> index & 1 != 0 && self.has_rival(program, visit.maker, &run.out.found[first..]) {
                 continue;
             }
@@ -184,6 +193,10 @@ impl Enabled {
             }
             if exchanged >> index & 1 != 0 {
                 run.rule(program, &commuted);
+            }
+            if !run.has_fitted {
+                remaining &= !program.twins;
+                continue;
             }
             let is_simplified = || run.out.found[before..].iter().any(|found| found.way.is_direct);
             if run.out.found.len() > before && visit.is_new && program.action == Action::Simplify && is_simplified() {

@@ -47,7 +47,7 @@ impl Placement {
         let renamed = (0..function.vregs.len() as u32).map(|index| Some(VReg(index))).collect();
         Placement {
             renamed,
-            additions: Vec::with_capacity(function.vregs.len() / 8),
+            additions: Vec::with_capacity(function.vregs.len() / 4),
             has_changed: false,
             has_strays: false,
         }
@@ -165,7 +165,7 @@ impl Placer<'_> {
             && !self.values[def.index()].is_alias
             && self.graph.node(node).op == if inst.op() == Op::Unmerge { Op::Piece } else { inst.op() }
             && self.graph.price(node) != Price::NeedsLowering
-            && (self.private.is_empty() || !self.private.contains_key(&node))
+            && !(self.graph.has_alternatives(class) && self.private.contains_key(&node))
             && self.available(class).is_none()
             && !(inst.op().is(Traits::COMM) && self.graph.node(self.class_of(inst.reg(0))).is_constant())
     }

@@ -199,6 +199,13 @@ impl Uses {
         std::iter::from_fn(move || chain.next(self))
     }
 
+    /// The places of the instructions that can use a value in one of these roles, none of which is an address.
+    pub fn places_with(&self, roles: Usage) -> impl Iterator<Item = Place> + '_ {
+        let can_use = move |index: &usize| ROLES[*index].0.iter().any(|role| roles.intersects(*role));
+        let present = (0..Op::COUNT).filter(|index| self.first_links[*index] != END);
+        present.filter(can_use).flat_map(|index| self.places(Op::from_index(index as u16)))
+    }
+
     /// The instruction that defines `reg`.
     #[inline]
     pub fn def<'f>(&self, function: &'f Function, reg: VReg) -> &'f Inst {

@@ -132,6 +132,12 @@ impl Function {
         known(inst.memory_type).or_else(|| known(self.access(inst)?.ty))
     }
 
+    /// An instruction with a changed access, whose type need not be read again.
+    pub fn with_access(&mut self, inst: Inst, access: &Access) -> Inst {
+        let memory_type = if access.is_simple() { access.ty } else { Llt::NONE };
+        Inst { memory_type, ..inst.with_memory(self.add_access(access)) }
+    }
+
     /// The text of a changed access, for [`Inst::with_memory`]. Its metadata spoke of the old access, and is left out.
     pub fn add_access(&mut self, access: &Access) -> Text {
         let mut text = format!("({}({})", self.text(access.prefix), access.ty);

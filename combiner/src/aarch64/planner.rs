@@ -3,7 +3,7 @@
 use super::cost::is_neon;
 use super::idioms::{bit_mask, insert_chain, logic_immediate, variable_lane};
 use super::plan::{Plan, Problem};
-use super::trace::{Depth, Trace, is_end};
+use super::trace::{Depth, Trace};
 use super::{sequence, vectorize};
 use crate::book::procedures;
 use crate::lanes::moves_lanes;
@@ -80,11 +80,9 @@ fn vector(rewriter: &mut Rewriter<'_>, id: Id, node: &Node) {
     // On its own, any other instruction that llc selects is as short as its plan would be.
     let needs_plan =
         !rewriter.graph.price(id).is_selectable() || matches!(node.op, Op::BuildVector | Op::InsertElt | Op::Bitcast);
-    if !needs_plan && node.children().iter().all(|operand| is_end(&rewriter.graph, *operand)) {
-        return;
-    }
-    let mut last: Option<Trace> = None;
-    for depth in [Depth::Operands, Depth::Unshared, Depth::All] {
+    let first = if needs_plan { Some(Depth::Operands) } else { Depth::first_to_go_through(&rewriter.graph, node) };
+    let (Some(first), mut last) = (first, None::<Trace>) else { return };
+    for depth in [Depth::Operands, Depth::Unshared, Depth::All].into_iter().filter(|depth| *depth >= first) {
         let Some(trace) = Trace::new(rewriter, node, depth) else {
             if node.op == Op::BuildVector && last.is_none() && depth == Depth::All {
                 rewriter.offer(id, PLAN_LANES, |rewriter| Some(insert_chain(rewriter, node)));

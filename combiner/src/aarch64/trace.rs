@@ -4,7 +4,7 @@ use super::cost::{is_in_fpr, is_neon};
 use super::permutes::{ANY, CONSTANTS, ZERO, source_of, with_run};
 use super::plan::{Input, Problem};
 use crate::graph::Graph;
-use crate::lanes::{MAX_STEPS, Source, moves_lanes};
+use crate::lanes::{MAX_STEPS, Source, is_origin};
 use crate::node::Node;
 use crate::rewrite::Rewriter;
 use crate::uses::Usage;
@@ -13,7 +13,7 @@ use gmir_ir::Op;
 use smallvec::SmallVec;
 
 /// How far back a trace goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Depth {
     /// To the vectors and scalars that the instruction names.
     Operands,
@@ -53,10 +53,25 @@ fn is_transparent(graph: &Graph<'_>, node: &Node) -> bool {
     }
 }
 
-/// Whether every trace that reaches this class stops there.
-pub(super) fn is_end(graph: &Graph<'_>, class: Id) -> bool {
-    let op = graph.class(class).node.op;
-    !moves_lanes(op) && !matches!(op, Op::Bitcast | Op::PtrToInt | Op::IntToPtr | Op::ExtractElt | Op::Merge)
+/// Whether even the shortest trace goes through a class.
+fn is_part_of_root(graph: &Graph<'_>, class: Id) -> bool {
+    let node = graph.node(class);
+    graph.class(class).usage == Usage::FILLED
+        || node.op == Op::Piece
+        || (node.op == Op::Concat && graph.is_undef(node.arg(1)))
+}
+
+impl Depth {
+    /// The shortest trace from a node that could go through an instruction.
+    pub fn first_to_go_through(graph: &Graph<'_>, node: &Node) -> Option<Depth> {
+        let depth = |operand: &Id| {
+            let (class, node) = (graph.find(*operand), &graph.class(*operand).node);
+            let is_cast = matches!(node.op, Op::Bitcast | Op::PtrToInt | Op::IntToPtr) || !is_neon(node.ty);
+            let depth = if is_cast || is_part_of_root(graph, class) { Depth::Operands } else { Depth::Unshared };
+            (!is_origin(node.op) && !node.is_constant()).then_some(depth)
+        };
+        graph.operands(node).iter().filter_map(depth).min()
+    }
 }
 
 impl Trace {
@@ -116,32 +131,39 @@ impl Trace {
         Some(trace)
     }
 
-    /// Fills in one run of the map. `class` is that of `node`, unless that is the root.
-    fn follow(&mut self, rewriter: &Rewriter<'_>, node: &Node, class: Option<Id>, run: Run) -> Option<()> {
-        let (graph, Run { at, count, low, steps }) = (&rewriter.graph, run);
-        let mut source = if steps < MAX_STEPS && is_transparent(graph, node) {
-            graph.source(node, low, 8 * count as u32)
-        } else {
-            Source::Here
-        };
+    /// Where a run comes from, one instruction back, if the trace may go there.
+    #[inline(always)]
+    fn step(&mut self, graph: &Graph<'_>, node: &Node, class: Option<Id>, run: Run) -> Source {
+        if run.steps >= MAX_STEPS || !is_transparent(graph, node) {
+            return Source::Here;
+        }
+        let source = graph.source(node, run.low, 8 * run.count as u32);
         let is_work = || {
             !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr) && is_neon(node.ty)
         };
-        if let Some(class) = class.filter(|_| !matches!(source, Source::Here) && is_work()) {
-            let is_part_of_root = graph.class(class).usage == Usage::FILLED
-                || node.op == Op::Piece
-                || (node.op == Op::Concat && graph.is_undef(node.arg(1)));
-            if !is_part_of_root
-                && (self.depth == Depth::Operands || self.depth == Depth::Unshared && graph.outlives_cursor(class))
-            {
-                (source, self.could_go_on) = (Source::Here, true);
-            }
-            self.went_through |= !matches!(source, Source::Here | Source::Mixed);
+        let Some(class) = class.filter(|_| !matches!(source, Source::Here) && is_work()) else { return source };
+        let is_wanted = self.depth == Depth::Operands || self.depth == Depth::Unshared && graph.outlives_cursor(class);
+        if is_wanted && !is_part_of_root(graph, class) {
+            self.could_go_on = true;
+            return Source::Here;
         }
-        match source {
-            Source::Bits(next, low) if low % 8 == 0 && graph.ty(next).bits() % 8 == 0 => {
-                return self.follow(rewriter, graph.node(next), Some(next), Run { low, steps: steps + 1, ..run });
+        self.went_through |= !matches!(source, Source::Mixed);
+        source
+    }
+
+    /// Fills in one run of the map. `class` is that of `node`, unless that is the root.
+    fn follow(&mut self, rewriter: &Rewriter<'_>, node: &Node, class: Option<Id>, run: Run) -> Option<()> {
+        let (graph, Run { at, count, mut low, mut steps }) = (&rewriter.graph, run);
+        let (mut node, mut class) = (node, class);
+        let source = loop {
+            match self.step(graph, node, class, Run { low, steps, ..run }) {
+                Source::Bits(next, from) if from % 8 == 0 && graph.ty(next).bits() % 8 == 0 => {
+                    (node, class, low, steps) = (graph.node(next), Some(next), from, steps + 1);
+                }
+                source => break source,
             }
+        };
+        match source {
             Source::Mixed if count > 1 => {
                 let (map, sources, half) = (self.problem.map, self.sources.len(), count / 2);
                 let halves = [0, half].into_iter().try_for_each(|offset| {

@@ -1,5 +1,6 @@
 //! Turns the forms that only the graph has into what llc takes.
 
+use crate::regions::Span;
 use gmir_ir::{Flags, Function, Inst, Llt, Op, Operand, Origin, Place, Traits, VReg};
 use gmir_legalizer::Target;
 use gmir_legalizer::amdgpu::V2S16;
@@ -47,29 +48,29 @@ pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
         return false;
     }
     let mut defs = vec![Def::Other; function.vregs.len()];
-    for inst in function.insts() {
-        let is_from_word = || function.ty(inst.reg(0)) == Llt::S32 && function.ty(inst.def(0)) == Llt::S64;
-        let def = match inst.op() {
-            Op::Constant | Op::FConstant if let Some(bits) = inst.literal() => Def::Constant(bits as u64),
-            Op::Merge if is_from_word() => Def::Words([inst.reg(0), inst.reg(1)]),
-            Op::ZExt if is_from_word() => Def::ZeroExtended(inst.reg(0)),
-            Op::FNeg => Def::Negated(inst.reg(0)),
-            Op::FAbs => Def::Magnitude(inst.reg(0)),
-            _ => continue,
-        };
-        defs[inst.def(0).index()] = def;
-    }
-    let (renamed, additions) = (vec![None; defs.len()], Vec::with_capacity(64));
+    let mut visits: Vec<Place> = Vec::with_capacity(defs.len() / 4);
+    let blocks = (0..function.blocks.len() as u32).map(|block| Span::whole(function, block));
+    blocks.for_each(|span| {
+        span.code(function).for_each(|(index, inst)| {
+            let is_from_word = || function.ty(inst.reg(0)) == Llt::S32 && function.ty(inst.def(0)) == Llt::S64;
+            let def = match inst.op() {
+                Op::Constant | Op::FConstant if let Some(bits) = inst.literal() => Def::Constant(bits as u64),
+                Op::Merge if is_from_word() => Def::Words([inst.reg(0), inst.reg(1)]),
+                Op::ZExt if is_from_word() => Def::ZeroExtended(inst.reg(0)),
+                Op::FNeg => Def::Negated(inst.reg(0)),
+                Op::FAbs => Def::Magnitude(inst.reg(0)),
+                op if op == Op::Unmerge || is_pending(function, target, inst) => {
+                    return visits.push(Place { block: span.block, index });
+                }
+                _ => return,
+            };
+            defs[inst.def(0).index()] = def;
+        })
+    });
+    let (renamed, additions) = (vec![None; defs.len()], Vec::with_capacity(2 * visits.len()));
     let mut lowerer =
         Lowerer { function, defs, renamed, place: Place::default(), origin: Origin::default(), additions };
-    for block in 0..lowerer.function.blocks.len() as u32 {
-        for index in 0..lowerer.function.blocks[block as usize].insts.len() as u32 {
-            let inst = Place { block, index }.of(lowerer.function);
-            if inst.op() == Op::Unmerge || is_pending(lowerer.function, target, inst) {
-                lowerer.visit(Place { block, index });
-            }
-        }
-    }
+    visits.into_iter().for_each(|place| lowerer.visit(place));
     let Lowerer { function, renamed, additions, .. } = lowerer;
     function.splice(additions);
     if renamed.iter().any(Option::is_some) {

@@ -41,6 +41,8 @@ pub struct Program {
     pub steps: (u32, u32),
     pub guards: (u32, u32),
     pub right: (u32, u32),
+    /// The later programs of its table that differ from it on the left only in their guards.
+    pub twins: u64,
     /// The instructions on either side.
     pub left_size: u8,
     pub right_size: u32,
@@ -76,14 +78,21 @@ fn simplifies(rule: &Rule) -> bool {
     rule.rhs.node().is_none_or(|node| node.op == Op::Undef)
 }
 
+/// All that decides whether a left side gets as far as its guards.
+fn shape_of(rule: &Rule) -> String {
+    let mut tokens = Vec::new();
+    format!("{:?} {tokens:?}", steps::compile(rule, &mut tokens).map(|left| left.steps))
+}
+
 impl Code {
     /// Compiles rules, each after its number in the book, which `number_of` finds by name.
     pub fn new(mut rules: Vec<(u32, &Rule)>, bits: &OpBits, number_of: impl Fn(&str) -> u32) -> Code {
         rules.sort_by_key(|(_, rule)| (rule.root(), !simplifies(rule), !rule.rivals.is_empty()));
         let (mut rivals, mut parts, mut counts) = (Vec::<u32>::new(), Vec::<Part>::new(), [0; Op::COUNT]);
         rules.iter().for_each(|(_, rule)| counts[rule.root().index()] += 1);
-        let (mut by_op, mut tables, mut programs) = (Vec::new(), Vec::<Table>::new(), Vec::new());
+        let (mut by_op, mut tables, mut programs) = (Vec::new(), Vec::<Table>::new(), Vec::<Program>::new());
         let (mut steps, mut tokens, mut conditions) = (Vec::new(), Vec::new(), Vec::<String>::new());
+        let mut shapes: Vec<String> = Vec::new();
         for (number, rule) in rules {
             let Some(left) = steps::compile(rule, &mut tokens) else { continue };
             let is_first = by_op.len() <= rule.root().index();
@@ -101,6 +110,13 @@ impl Code {
                 part.programs |= 1 << table.count;
                 table.add(rule, left.commutes(), bits);
             }
+
+            let (first, shape) = (tables.last().map_or(0, |table| table.first as usize), shape_of(rule));
+            let bit = 1 << (programs.len() - first);
+            for (twin, _) in programs.iter_mut().zip(&shapes).skip(first).filter(|(_, other)| **other == shape) {
+                twin.twins |= bit;
+            }
+            shapes.push(shape);
 
             let action = match rule.relation {
                 Relation::Tile { cost } => Action::Tile(cost as u16),
@@ -124,6 +140,7 @@ impl Code {
                 steps: (steps.len() as u32, (steps.len() + left.steps.len()) as u32),
                 guards: append(rule.guard_tokens()),
                 right: append(if matches!(action, Action::Tile(_)) { &[] } else { rule.right_tokens() }),
+                twins: 0,
                 left_size: left.size,
                 right_size,
                 values: variables().map(|(index, variable)| u16::from(!variable.is_constant) << index).sum(),

@@ -280,8 +280,7 @@ impl<'g> Extractor<'g> {
     /// choice needs costs them all the same, and stays. False if the class is dead or has no other possible form.
     #[inline(always)]
     fn begin_trial(&mut self, class: Id) -> bool {
-        let State { references, has_alternatives, .. } = *self.state(class);
-        (references > 0) & has_alternatives && self.take_away(class)
+        self.is_live(class) && self.take_away(class)
     }
 
     #[inline(never)]
@@ -370,6 +369,17 @@ impl<'g> Extractor<'g> {
         selectable.count() + self.graph.links(class).count() > 1
     }
 
+    /// Operands first. It has no branch, which would be mispredicted for most of them.
+    fn with_alternatives(&self) -> Vec<Id> {
+        let (mut classes, mut count) = (vec![id(0); self.states.len()], 0);
+        for (number, state) in (0..).zip(&self.states) {
+            classes[count] = id(number);
+            count += usize::from(state.has_alternatives);
+        }
+        classes.truncate(count);
+        classes
+    }
+
     fn reconsider(&mut self, class: Id) -> bool {
         self.begin_trial(class) && {
             let best = self.cheapest(true);
@@ -379,13 +389,13 @@ impl<'g> Extractor<'g> {
 
     /// One pass over the live classes, operands first. Says whether any choice changed.
     pub fn improve(&mut self) -> bool {
-        (0..self.graph.size() as u32).filter(|class| self.reconsider(id(*class))).count() > 0
+        self.with_alternatives().into_iter().filter(|class| self.reconsider(*class)).count() > 0
     }
 
     /// A pass that also makes the changes that pay only together. Those that did not are then undone.
     pub fn optimize(&mut self) {
         let mut doubtful: Vec<Id> = Vec::new();
-        for class in (0..self.graph.size() as u32).map(id) {
+        for class in self.with_alternatives() {
             if !self.begin_trial(class) {
                 continue;
             }

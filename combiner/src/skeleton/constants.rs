@@ -1,7 +1,7 @@
 //! Puts constants where llc's localizer would not.
 
 use super::editor::Editor;
-use crate::uses::Place;
+use crate::uses::{Place, Usage};
 use gmir_ir::{Inst, Op, Operand, VReg};
 use smallvec::SmallVec;
 
@@ -41,7 +41,9 @@ pub(super) fn sink_vectors(editor: &mut Editor<'_>, vectors: &[VReg]) -> usize {
     let mut users: Vec<(VReg, Place)> = Vec::new();
     let mut is_constant = vec![false; editor.function.vregs.len()];
     vectors.iter().for_each(|reg| is_constant[reg.index()] = true);
-    editor.sweep(|inst, place| {
+    let roles = vectors.iter().fold(Usage::empty(), |roles, reg| roles | editor.uses[*reg].usage);
+    editor.uses.places_with(roles).filter(|place| editor.cfg.is_reachable(place.block)).for_each(|place| {
+        let inst = editor.inst(place);
         for (index, operand) in inst.operands().iter().enumerate() {
             let Some(reg) = operand.reg().filter(|reg| is_constant[reg.index()]) else { continue };
             users.push(match inst.operands().get(index + 1) {

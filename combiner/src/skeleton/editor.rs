@@ -106,7 +106,7 @@ impl<'e> Editor<'e> {
         reg.index() < self.first_new && !info.ty.is_none() && info.class.is_empty() && !info.pinned
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn def(&self, reg: VReg) -> Option<&Inst> {
         let def = self.is_plain(reg).then(|| self.uses.def(self.function, reg))?;
         // A def that is waiting to go in has left another instruction at its place.
@@ -132,8 +132,15 @@ impl<'e> Editor<'e> {
 
     #[inline]
     pub fn only_user(&self, reg: VReg) -> Option<&Inst> {
-        let user = (self.is_plain(reg) && self.uses[reg].count == 1).then(|| self.inst(self.uses[reg].user))?;
-        user.uses().take(MAX_DISTANCE).any(|used| used == reg).then_some(user)
+        self.only_user_by(reg, |_| true)
+    }
+
+    /// The only user of a vreg, if its opcode is wanted.
+    #[inline]
+    pub fn only_user_by(&self, reg: VReg, is_wanted: impl FnOnce(Op) -> bool) -> Option<&Inst> {
+        let user = (self.uses[reg].count == 1).then(|| self.inst(self.uses[reg].user))?;
+        let is_user = || self.is_plain(reg) && user.uses().take(MAX_DISTANCE).any(|used| used == reg);
+        (is_wanted(user.op()) && is_user()).then_some(user)
     }
 
     /// The vreg that a chain of copies starts from.
@@ -270,8 +277,9 @@ impl<'e> Editor<'e> {
             Address { base, offset: 0 } => base,
             Address { base, offset } => self.build_with(place, Op::PtrAdd, self.ty(base), base, offset),
         };
-        let (def, memory) = (self.new_vreg(ty), self.function.add_access(access));
-        self.insert(place, Inst::new(op, &[def], [pointer.into()]).with_memory(memory));
+        let def = self.new_vreg(ty);
+        let load = self.function.with_access(Inst::new(op, &[def], [pointer.into()]), access);
+        self.insert(place, load);
         def
     }
 

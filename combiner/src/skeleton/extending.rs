@@ -6,7 +6,7 @@ use gmir_ir::{Inst, Llt, Op, VReg};
 use gmir_legalizer::Arch;
 
 fn is_summed(editor: &Editor<'_>, reg: VReg) -> bool {
-    editor.only_user(reg).is_some_and(|user| matches!(user.op(), Op::Add | Op::Sub))
+    editor.only_user_by(reg, |op| matches!(op, Op::Add | Op::Sub)).is_some()
 }
 
 /// A memory operand that cannot be read may be atomic.
@@ -19,12 +19,9 @@ fn is_atomic(editor: &Editor<'_>, inst: &Inst) -> bool {
 pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let (function, inst) = (&*editor.function, editor.inst(place));
     let loaded = inst.def(0);
-    let user = editor.only_user(loaded)?;
-    if !matches!(user.op(), Op::ZExt | Op::SExt | Op::AnyExt | Op::SextInReg | Op::And)
-        || user.reg(0) != loaded
-        || !function.ty(loaded).is_scalar()
-        || !editor.is_plain(user.def(0))
-    {
+    let user =
+        editor.only_user_by(loaded, |op| matches!(op, Op::ZExt | Op::SExt | Op::AnyExt | Op::SextInReg | Op::And))?;
+    if user.reg(0) != loaded || !function.ty(loaded).is_scalar() || !editor.is_plain(user.def(0)) {
         return None;
     }
     let (ty, in_memory) = (function.ty(user.def(0)), function.access_type(inst).filter(|ty| ty.is_scalar())?.bits());
@@ -61,7 +58,7 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let mut new = Inst::new(op, &[user.def(0)], [inst.reg(0).into()]).with_memory_of(inst);
     if bits != in_memory {
         let access = function.access(inst)?.part(Llt::scalar(bits), 0);
-        new = new.with_memory(editor.function.add_access(&access));
+        new = editor.function.with_access(new, &access);
     }
     // The old vreg keeps a def, which is dead: debug information may still name it.
     editor.replace(editor.uses[loaded].user, Inst::new(Op::Undef, &[loaded], []));

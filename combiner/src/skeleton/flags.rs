@@ -92,9 +92,8 @@ pub(super) fn flag_setting_and(editor: &mut Editor<'_>, place: Place) -> Option<
     let compare = editor.inst(place);
     let masked = compare.reg(1);
     let and = editor.def_by(masked, Op::And)?;
-    let is_inverted = |reg: VReg| {
-        editor.private_def(reg).is_some_and(|def| def.op() == Op::Xor && editor.constant(def.reg(1)) == Some(-1))
-    };
+    let is_inverted =
+        |reg: VReg| editor.private_def_by(reg, Op::Xor).is_some_and(|def| editor.constant(def.reg(1)) == Some(-1));
     let is_negative_word = editor.ty(masked) == Llt::S32 && editor.constant(and.reg(1)).is_some_and(|mask| mask < 0);
     let is_equality = [EQUAL, LESS | GREATER].contains(&(compare.imm(0) as u32));
     let is_bit_test = editor.uses[compare.def(0)].usage == Usage::BRANCH

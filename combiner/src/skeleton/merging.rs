@@ -83,7 +83,7 @@ pub(super) fn integer(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let may_lead_on = |reg: VReg| is_field(editor.uses[reg].op) || editor.uses[reg].op == op;
     if !root.uses().any(may_lead_on)
         || !matches!(ty, Llt::S32 | Llt::S64)
-        || editor.only_user(root.def(0)).is_some_and(|user| user.op() == op)
+        || editor.only_user_by(root.def(0), |user| user == op).is_some()
     {
         return None;
     }
@@ -164,7 +164,7 @@ fn word(editor: &mut Editor<'_>, run: &[Field]) -> Option<()> {
 pub(super) fn vector(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let inst = editor.inst(place);
     let ty = editor.ty(inst.def(0));
-    let is_loaded = |reg: &VReg| editor.private_def(*reg).is_some_and(|def| def.op() == Op::Load);
+    let is_loaded = |reg: &VReg| editor.private_def_by(*reg, Op::Load).is_some();
     if !matches!(ty.size(), 64 | 128) || ty.has_pointers() || inst.uses().filter(is_loaded).count() < 2 {
         return None;
     }

@@ -13,7 +13,7 @@ struct Reading {
 }
 
 fn reading(editor: &Editor<'_>, narrow: VReg) -> Reading {
-    let cast = |reg: &VReg| Some(editor.only_user(*reg).filter(|it| matches!(it.op(), Op::AnyExt | Op::Trunc))?.def(0));
+    let cast = |reg: &VReg| Some(editor.only_user_by(*reg, |op| matches!(op, Op::AnyExt | Op::Trunc))?.def(0));
     let last = std::iter::successors(Some(narrow), cast).take(MAX_CHAIN).last().unwrap_or(narrow);
     let user = editor.only_user(last);
     let mask = user.filter(|user| user.op() == Op::And).and_then(|and| editor.constant(and.reg(1)));

@@ -14,9 +14,7 @@ fn retype(editor: &mut Editor<'_>, place: Place, from: Llt, ty: Llt) -> Option<(
     if !is_register(ty) || editor.target.has("strict-align") || editor.function.has_typed_scalars() {
         return None;
     }
-    let memory = editor.function.add_access(&access.part(ty, 0));
-    let inst = place.of_mut(editor.function);
-    *inst = inst.clone().with_memory(memory);
+    *place.of_mut(editor.function) = editor.function.with_access(editor.inst(place).clone(), &access.part(ty, 0));
     Some(())
 }
 
@@ -24,7 +22,7 @@ fn retype(editor: &mut Editor<'_>, place: Place, from: Llt, ty: Llt) -> Option<(
 #[inline]
 pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let loaded = editor.inst(place).def(0);
-    let ty = editor.ty(editor.only_user(loaded).filter(|user| user.op() == Op::Bitcast)?.def(0));
+    let ty = editor.ty(editor.only_user_by(loaded, |op| op == Op::Bitcast)?.def(0));
     if !ty.is_vector() || !editor.ty(loaded).is_scalar() {
         return None;
     }
@@ -58,7 +56,8 @@ fn is_zero_vector(editor: &Editor<'_>, reg: VReg) -> bool {
 #[inline]
 pub(super) fn constant(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     let value = editor.inst(place).reg(0);
-    let (def, ty) = (editor.def_by(value, Op::FConstant).or(editor.def_by(value, Op::BuildVector))?, editor.ty(value));
+    let (def, ty) =
+        (editor.def_by(value, Op::FConstant).or_else(|| editor.def_by(value, Op::BuildVector))?, editor.ty(value));
     let bits = match def.op() {
         _ if !matches!(ty.size(), 32 | 64) || !editor.uses[value].usage.is_only(Usage::STORED) => return None,
         Op::FConstant => def.literal().filter(|bits| ty == Llt::S32 || *bits == 0)?,
@@ -90,8 +89,8 @@ pub(super) fn overlapping_zeros(editor: &mut Editor<'_>, previous: Option<Place>
         return None;
     }
     let pointer = editor.build_with(place, Op::PtrAdd, editor.ty(to.base), to.base, to.offset + 8);
-    let (word, memory) =
-        (editor.build_constant(place, Llt::S64, 0), editor.function.add_access(&access.part(Llt::S64, 8)));
-    editor.replace(place, Inst::new(Op::Store, &[], [word.into(), pointer.into()]).with_memory(memory));
+    let store = Inst::new(Op::Store, &[], [editor.build_constant(place, Llt::S64, 0).into(), pointer.into()]);
+    let store = editor.function.with_access(store, &access.part(Llt::S64, 8));
+    editor.replace(place, store);
     Some(())
 }
