@@ -45,7 +45,7 @@ impl Far {
 /// Says how many pointers it made.
 pub(super) fn share(editor: &mut Editor<'_>, mut accesses: Vec<Far>) -> usize {
     accesses.sort_unstable();
-    editor.reserve(3 * accesses.len());
+    editor.reserve(2 * accesses.len());
     let (mut rest, mut count) = (&accesses[..], 0);
     while let Some(&Far { base, offset, .. }) = rest.first() {
         let page = offset & -PAGE;
@@ -56,9 +56,9 @@ pub(super) fn share(editor: &mut Editor<'_>, mut accesses: Vec<Far>) -> usize {
         let Some(place) = editor.above(group.iter().map(|far| far.place)).filter(|_| group.len() > 1) else { continue };
         let ty = editor.ty(base);
         let near = editor.build_with(place, Op::PtrAdd, ty, base, page);
-        for far in group {
-            let pointer = editor.build_with(far.place, Op::PtrAdd, ty, near, far.offset - page);
-            editor.set_pointer(far.place, pointer);
+        for alike in group.chunk_by(|a, b| (a.offset, a.bytes, a.place.block) == (b.offset, b.bytes, b.place.block)) {
+            let pointer = editor.build_with(alike[0].place, Op::PtrAdd, ty, near, alike[0].offset - page);
+            alike.iter().for_each(|far| editor.set_pointer(far.place, pointer));
         }
         count += 1;
     }
