@@ -161,3 +161,12 @@ bb.2:\n%m:_(s16) = G_PHI %no(s16), %bb.0, %t(s16), %bb.1\n%r:_(s32) = G_SEXT %m\
     let output = combine("-mtriple=aarch64", &function(body));
     assert!(output.contains(":_(s32) = G_TRUNC %c(s40)"), "{output}");
 }
+
+#[test]
+fn debug_information_forgets_a_carry_that_is_raised_away() {
+    let body = "%a:_(s32) = COPY $vgpr0\n%b:_(s32) = COPY $vgpr1\n%low:_(s32), %carry:_(s1) = G_UADDO %a, %b
+DBG_VALUE %carry(s1), $noreg\n%high:_(s32), %unused:_(s1) = G_UADDE %b, %a, %carry\nDBG_VALUE %unused(s1), $noreg
+$vgpr0 = COPY %low\n$vgpr1 = COPY %high";
+    let output = combine("-mtriple=amdgcn-amd-amdhsa -mcpu=gfx900", &function(body));
+    assert_eq!(output.matches("DBG_VALUE $noreg, $noreg").count(), 2, "{output}");
+}

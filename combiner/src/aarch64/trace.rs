@@ -142,8 +142,8 @@ impl Trace {
             !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr) && is_neon(node.ty)
         };
         let Some(class) = class.filter(|_| !matches!(source, Source::Here) && is_work()) else { return source };
-        let is_wanted = self.depth == Depth::Operands || self.depth == Depth::Unshared && graph.outlives_cursor(class);
-        if is_wanted && !is_part_of_root(graph, class) {
+        let is_kept = self.depth == Depth::Operands || self.depth == Depth::Unshared && graph.outlives_cursor(class);
+        if is_kept && !is_part_of_root(graph, class) {
             self.could_go_on = true;
             return Source::Here;
         }

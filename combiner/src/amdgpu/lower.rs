@@ -49,9 +49,8 @@ pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
     }
     let mut defs = vec![Def::Other; function.vregs.len()];
     let mut visits: Vec<Place> = Vec::with_capacity(defs.len() / 4);
-    let blocks = (0..function.blocks.len() as u32).map(|block| Span::whole(function, block));
-    blocks.for_each(|span| {
-        span.code(function).for_each(|(index, inst)| {
+    for block in 0..function.blocks.len() as u32 {
+        for (index, inst) in Span::whole(function, block).code(function) {
             let is_from_word = || function.ty(inst.reg(0)) == Llt::S32 && function.ty(inst.def(0)) == Llt::S64;
             let def = match inst.op() {
                 Op::Constant | Op::FConstant if let Some(bits) = inst.literal() => Def::Constant(bits as u64),
@@ -60,13 +59,14 @@ pub(crate) fn finish(function: &mut Function, target: &Target) -> bool {
                 Op::FNeg => Def::Negated(inst.reg(0)),
                 Op::FAbs => Def::Magnitude(inst.reg(0)),
                 op if op == Op::Unmerge || is_pending(function, target, inst) => {
-                    return visits.push(Place { block: span.block, index });
+                    visits.push(Place { block, index });
+                    continue;
                 }
-                _ => return,
+                _ => continue,
             };
             defs[inst.def(0).index()] = def;
-        })
-    });
+        }
+    }
     let (renamed, additions) = (vec![None; defs.len()], Vec::with_capacity(2 * visits.len()));
     let mut lowerer =
         Lowerer { function, defs, renamed, place: Place::default(), origin: Origin::default(), additions };

@@ -34,7 +34,9 @@ pub(crate) fn prepare(function: &mut Function, uses: &Uses, log: &mut Log<'_>) -
             Op::Load => raiser.narrow_load(place),
             _ => raiser.raise(place).or_else(|| raiser.carry_into_sum(place)),
         };
-        outcome.inspect(|()| log.fired(procedure));
+        if outcome.is_some() {
+            log.fired(procedure);
+        }
     }
     raiser.finish()
 }
@@ -131,7 +133,7 @@ impl Raiser<'_> {
         let at = only_user(bit, Op::Add)?;
         drop(only_user);
         let (high, sum) = (at.of(function).uses().find(|reg| *reg != bit)?, at.of(function).def(0));
-        // Of two carries that meet in one sum, only the first can replace it.
+        // Of two carries that meet in one sum, only the first can replace it. Each has replaced at most three.
         let is_taken = self.replaced.iter().rev().take(3 * REACH).any(|other| *other == at);
         if is_taken || [high, low].iter().any(|reg| function.ty(*reg) != Llt::S32) {
             return None;

@@ -113,7 +113,7 @@ impl Code {
 
             let (first, shape) = (tables.last().map_or(0, |table| table.first as usize), shape_of(rule));
             let bit = 1 << (programs.len() - first);
-            for (twin, _) in programs.iter_mut().zip(&shapes).skip(first).filter(|(_, other)| **other == shape) {
+            for (twin, _) in programs[first..].iter_mut().zip(&shapes[first..]).filter(|(_, other)| **other == shape) {
                 twin.twins |= bit;
             }
             shapes.push(shape);
