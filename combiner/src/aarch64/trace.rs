@@ -137,7 +137,10 @@ impl Trace {
         if run.steps >= MAX_STEPS || !is_transparent(graph, node) {
             return Source::Here;
         }
-        let source = graph.source(node, run.low, 8 * run.count as u32);
+        let source = match graph.source(node, run.low, 8 * run.count as u32) {
+            Source::Bits(next, from) if from % 8 != 0 || graph.ty(next).bits() % 8 != 0 => return Source::Here,
+            source => source,
+        };
         let is_work = || {
             !matches!(node.op, Op::Bitcast | Op::Constant | Op::Undef | Op::PtrToInt | Op::IntToPtr) && is_neon(node.ty)
         };
@@ -157,15 +160,14 @@ impl Trace {
         let (mut node, mut class) = (node, class);
         let source = loop {
             match self.step(graph, node, class, Run { low, steps, ..run }) {
-                Source::Bits(next, from) if from % 8 == 0 && graph.ty(next).bits() % 8 == 0 => {
-                    (node, class, low, steps) = (graph.node(next), Some(next), from, steps + 1);
-                }
+                Source::Bits(next, from) => (node, class, low, steps) = (graph.node(next), Some(next), from, steps + 1),
                 source => break source,
             }
         };
         match source {
             Source::Mixed if count > 1 => {
-                let (map, sources, half) = (self.problem.map, self.sources.len(), count / 2);
+                let (map, sources, went_through) = (self.problem.map, self.sources.len(), self.went_through);
+                let half = count / 2;
                 let halves = [0, half].into_iter().try_for_each(|offset| {
                     self.follow(
                         rewriter,
@@ -180,7 +182,7 @@ impl Trace {
                 if !self.problem.map[at..at + count].iter().any(is_needed) {
                     return halves;
                 }
-                self.problem.map = map;
+                (self.problem.map, self.went_through) = (map, went_through);
                 self.sources.truncate(sources);
                 self.problem.inputs.truncate(sources);
             }
