@@ -74,6 +74,13 @@ fn a_key_inside_a_quoted_scalar_is_part_of_it() {
 }
 
 #[test]
+fn a_type_that_only_a_use_gives_is_written_at_the_def() {
+    let text = function("%0:_ = COPY $w0\n%a = COPY $w1\n%1:gpr32 = COPY $w2\n%2:_(s32) = G_ADD %0(s32), %a:_(s32)");
+    let (module, functions) = read(&text).unwrap();
+    assert_eq!(module.write(&functions), text.replace("%0:_ =", "%0:_(s32) =").replace("%a =", "%a:_(s32) ="));
+}
+
+#[test]
 fn a_vector_is_no_lane_index() {
     let text = function("%0:_(<4 x s32>) = COPY $q0\n%1:_(s32) = G_EXTRACT_VECTOR_ELT %0, %0");
     assert!(read(&text).unwrap_err().message.ends_with("an element or an index cannot be a vector"));

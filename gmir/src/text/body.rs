@@ -15,6 +15,8 @@ pub(super) struct Reader<'a> {
     named: HashMap<&'a str, VReg>,
     pub in_bundle: bool,
     pub has_bundles: bool,
+    /// The vregs that have a def without a type.
+    pub bare_defs: Vec<VReg>,
     /// For each block, whether it has a `successors:` line.
     lists_successors: Vec<bool>,
     /// The place of the instruction being read.
@@ -40,17 +42,18 @@ impl Function {
             named: HashMap::new(),
             in_bundle: false,
             has_bundles: false,
+            bare_defs: Vec::new(),
             lists_successors: Vec::new(),
             place: Place::default(),
             naming_blocks: Vec::new(),
         };
         reader.lines()?;
         reader.link_blocks()?;
-        let has_bundles = reader.has_bundles;
-        drop(reader);
+        let Reader { has_bundles, bare_defs, .. } = { reader };
         self.pool = text;
         self.quote_block_names();
         self.validate()?;
+        self.type_defs(bare_defs);
         self.is_ssa &= !has_bundles;
         Ok(())
     }

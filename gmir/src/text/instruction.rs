@@ -266,18 +266,22 @@ impl<'a> Reader<'a> {
                 self.function.vregs[reg.index()].class = Text::new(cursor.position() - class.len()..cursor.position());
             }
         }
-        let mut end = cursor.position();
+        let (mut end, mut has_type) = (cursor.position(), false);
         while cursor.eat(b'(') {
             if cursor.eat_str("tied-def") {
                 cursor.take_while(|byte| byte == b' ' || byte.is_ascii_digit());
                 is_marked = true;
             } else {
                 self.register_type(cursor, reg)?;
+                has_type = true;
             }
             if !cursor.eat(b')') {
                 return Err(self.error(cursor.position(), "expected `)` after the type"));
             }
             end = cursor.position();
+        }
+        if is_def && !has_type {
+            self.bare_defs.push(reg);
         }
         if has_liveness {
             inst.flags |= Flags::LIVENESS;

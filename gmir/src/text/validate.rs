@@ -1,7 +1,7 @@
 //! Checks a body that has been read against the opcode table, and repairs what llc prints but cannot read back.
 
 use crate::opcode::{Kind, Types};
-use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits};
+use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits, VReg};
 use hashbrown::{HashMap, HashSet};
 use std::cell::RefCell;
 
@@ -94,7 +94,27 @@ impl Function {
             && self.ty(second).is_none()
         {
             self.vregs[second.index()].ty = self.ty(first);
-            inst.set_def(1, second);
+        }
+    }
+
+    /// Writes the type at each def of these vregs that have one. llc asks for it there, and the use that gave it may go.
+    pub(super) fn type_defs(&mut self, mut bare: Vec<VReg>) {
+        bare.retain(|reg| !self.ty(*reg).is_none());
+        if bare.is_empty() {
+            return;
+        }
+        let bare: HashSet<VReg> = bare.into_iter().collect();
+        for inst in self.blocks.iter_mut().flat_map(|block| &mut block.insts) {
+            for index in 0..inst.operands.len() {
+                match inst.operands[index] {
+                    Operand::Reg(reg) if index < inst.def_count.into() && bare.contains(&reg) => {
+                        inst.set_def(index, reg)
+                    }
+                    // This one is written as it was read, so the function must stay as it is.
+                    Operand::Marked { reg, is_def: true, .. } if bare.contains(&reg) => self.is_ssa = false,
+                    _ => {}
+                }
+            }
         }
     }
 
