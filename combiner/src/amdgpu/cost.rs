@@ -8,7 +8,7 @@ use crate::uses::Usage;
 use egg::Id;
 use gmir_ir::{Llt, Op, Traits, low_bits, signed};
 use gmir_legalizer::amdgpu::cpus::{GFX8, GFX9, GFX10, SDWA};
-use gmir_legalizer::amdgpu::{V2S16, fills_registers};
+use gmir_legalizer::amdgpu::{V2S16, fills_registers, space};
 
 /// What takes no instruction, but should lose to doing nothing.
 const TRIFLE: u16 = 2;
@@ -133,6 +133,12 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
     let per_word = || if is_scalar { ONE } else { words(ty) * ONE };
     // Users can often read a byte or half of a register in place.
     let selects_part = |is_part: bool| if is_part && !is_scalar && target.supports(SDWA) { ONE * 2 / 5 } else { ONE };
+    // An access takes an offset below this. Those of local memory have 16 bits on every GPU.
+    let reach = || match ty.address_space() {
+        Some(space::LOCAL) => 1 << 16,
+        _ if is_scalar || target.supports(GFX9) => 1 << 11,
+        _ => 0,
+    };
     match op {
         Op::Undef => 0,
         Op::Trunc if ty == Llt::S1 => 2 * ONE,
@@ -184,9 +190,7 @@ fn instructions(graph: &Graph<'_>, node: &Node, usage: Usage, is_scalar: bool) -
         Op::And | Op::Or | Op::Xor | Op::Select | Op::BitReverse => per_word(),
         Op::Add | Op::Sub | Op::LShr if ty == Llt::S16 => ONE - 3 * TRIFLE,
         Op::Add | Op::Sub => words(ty) * ONE,
-        Op::PtrAdd if usage.is_only(Usage::ADDRESS) && constant(1).is_some_and(|offset| offset < 2048) => {
-            if is_scalar || target.supports(GFX9) { TRIFLE } else { words(ty) * ONE }
-        }
+        Op::PtrAdd if usage.is_only(Usage::ADDRESS) && constant(1).is_some_and(|offset| offset < reach()) => TRIFLE,
         Op::PtrAdd | Op::PtrMask => words(ty) * ONE,
         Op::LShr | Op::AShr if ty == Llt::S32 => selects_part(matches!(constant(1), Some(16 | 24))),
         Op::Shl | Op::LShr | Op::AShr if words(ty) == 2 && !is_scalar => ONE + SLOW,
