@@ -144,6 +144,16 @@ impl Graph<'_> {
         }
     }
 
+    /// The scalar that a shuffle puts in all its lanes. IR spells a splat so, from a vector that is otherwise undefined.
+    pub(crate) fn repeated_scalar(&self, shuffle: &Node) -> Option<Id> {
+        let (mask, element) = (self.mask(shuffle), shuffle.ty.element());
+        mask.iter().all(|lane| *lane == mask[0]).then_some(())?;
+        self.follow(shuffle, 0, element.bits(), |source| match source {
+            Source::Bits(class, _) if self.ty(class) == element => Some(class),
+            _ => None,
+        })
+    }
+
     /// Follows a run of bits back as long as it stays in one piece. Each step is passed to `visit`, which may end it.
     fn follow<T>(&self, node: &Node, low: u32, count: u32, mut visit: impl FnMut(Source) -> Option<T>) -> Option<T> {
         let mut source = self.source(node, low, count);

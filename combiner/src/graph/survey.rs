@@ -140,7 +140,10 @@ impl Graph<'_> {
         immediates.for_each(|facts| known.push(Known { ty: Llt::S32, facts }));
         let (known, has_undefined_lanes) =
             if node.op == Op::Shuffle { self.read_sources(node, &known) } else { (&*known, false) };
-        let facts = facts::transfer(node.op, node.flags(), node.ty, known);
+        let mut facts = facts::transfer(node.op, node.flags(), node.ty, known);
+        if let Some(scalar) = (node.op == Op::Shuffle).then(|| self.repeated_scalar(node)).flatten() {
+            facts = facts.both(Facts { no_poison: false, ..self.facts(scalar) });
+        }
         sum.slots %= 1 << (5 * FEW);
         let mut survey = Survey::new(node, sum, Facts { no_poison: facts.no_poison && !has_undefined_lanes, ..facts });
         // The lanes of a build-vector have one type.
