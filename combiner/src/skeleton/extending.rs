@@ -1,12 +1,17 @@
 //! Extending loads and truncating stores.
 
 use super::editor::Editor;
-use crate::uses::Place;
+use crate::uses::{Place, Usage};
 use gmir_ir::{Inst, Llt, Op, VReg};
 use gmir_legalizer::Arch;
 
 fn is_summed(editor: &Editor<'_>, reg: VReg) -> bool {
     editor.only_user_by(reg, |op| matches!(op, Op::Add | Op::Sub)).is_some()
+}
+
+/// Whether AArch64 can load so many bits into this type.
+fn is_extending_load(ty: Llt, bits: u32) -> bool {
+    matches!((ty.bits(), bits), (32 | 64, 8 | 16) | (64, 32))
 }
 
 /// A memory operand that cannot be read may be atomic.
@@ -48,7 +53,7 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
         _ => return None,
     };
     let is_legal = match editor.target.arch {
-        Arch::AArch64 => matches!((ty.bits(), bits), (32 | 64, 8 | 16) | (64, 32)),
+        Arch::AArch64 => is_extending_load(ty, bits),
         // A narrow load would move a uniform one from the scalar unit to the vector unit.
         Arch::Amdgpu => ty == Llt::S32 && matches!(bits, 8 | 16) && bits == in_memory,
     };
@@ -64,6 +69,30 @@ pub(super) fn load(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     editor.replace(editor.uses[loaded].user, Inst::new(Op::Undef, &[loaded], []));
     editor.replace(place, new);
     Some(())
+}
+
+/// A load with several users takes over a sign extension, and the others read the low part. llc sees by itself that a
+/// zero extension is free.
+#[inline]
+pub(super) fn shared_load(editor: &mut Editor<'_>, extension: Place) -> Option<()> {
+    let (loaded, extended) = (editor.inst(extension).reg(0), editor.inst(extension).def(0));
+    let (from, to) = (editor.simple_type(editor.def_by(loaded, Op::Load)?)?, editor.ty(extended));
+    let is_integer = from.is_scalar() && editor.uses[loaded].usage.is_only(Usage::VALUE | Usage::STORED);
+    if !is_integer || from != editor.ty(loaded) || !is_extending_load(to, from.bits()) || !editor.is_plain(extended) {
+        return None;
+    }
+    let wide = widen_load(editor, loaded, Op::SExtLoad, to);
+    editor.redefine(extended, Op::Copy, &[wide]);
+    Some(())
+}
+
+/// Makes the result of a load the low part of an extending one, and gives that.
+pub(super) fn widen_load(editor: &mut Editor<'_>, loaded: VReg, op: Op, ty: Llt) -> VReg {
+    let (wide, place) = (editor.new_vreg(ty), editor.uses[loaded].def);
+    let load = editor.inst(place);
+    editor.insert(place, Inst::new(op, &[wide], [load.reg(0).into()]).with_memory_of(load));
+    editor.redefine(loaded, Op::Trunc, &[wide]);
+    wide
 }
 
 #[inline]

@@ -106,6 +106,7 @@ pub(crate) fn before(
     if model != Model::Amdgpu {
         try_each(&mut editor, log, &[Op::Or, Op::Add], MERGED_LOAD, merging::integer);
         try_each(&mut editor, log, if has_neon { &[Op::BuildVector] } else { &[] }, MERGED_LANES, merging::vector);
+        try_each(&mut editor, log, &[Op::SExt], EXTENDING_LOAD, extending::shared_load);
         try_each(&mut editor, log, &[Op::Phi], WIDENED_PHI, phis::widen);
         try_each(&mut editor, log, &[Op::Bl], INLINE_SQRT, sqrt::inline);
     }

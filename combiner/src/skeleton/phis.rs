@@ -1,6 +1,7 @@
 //! Widens 8-bit and 16-bit phis to a whole register, so that known bits flow through them.
 
 use super::editor::{Editor, MAX_CHAIN};
+use super::extending::widen_load;
 use crate::uses::{Place, Usage};
 use gmir_ir::{Inst, Llt, Op, Operand, VReg};
 use smallvec::SmallVec;
@@ -76,12 +77,8 @@ fn incoming(editor: &mut Editor<'_>, reg: VReg, reading: Reading) -> VReg {
         return earlier.def(0);
     }
     let load = editor.def(source).filter(|def| def.op() == Op::Load && ty.bits() < 32);
-    if let Some(load) = load.filter(|load| editor.simple_type(load).is_some()).cloned() {
-        let (wide, place) = (editor.new_vreg(Llt::S32), editor.uses[source].def);
-        let op = if reading.is_signed { Op::SExtLoad } else { Op::ZExtLoad };
-        editor.insert(place, Inst::new(op, &[wide], [load.reg(0).into()]).with_memory_of(&load));
-        editor.redefine(source, Op::Trunc, &[wide]);
-        return wide;
+    if load.is_some_and(|load| editor.simple_type(load).is_some()) {
+        return widen_load(editor, source, if reading.is_signed { Op::SExtLoad } else { Op::ZExtLoad }, Llt::S32);
     }
     match ty.bits() {
         32 => source,
