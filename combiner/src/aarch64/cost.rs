@@ -106,13 +106,12 @@ fn vector(graph: &Graph<'_>, node: &Node) -> Price {
 }
 
 impl Graph<'_> {
-    /// An instruction that overwrites an operand needs a move if that operand stays live.
+    /// An instruction that overwrites an operand needs a move if that register stays live, under any type.
     pub(super) fn overwrite_cost(&self, class: Id) -> u16 {
-        if self.outlives_cursor(class) && !self.node(class).is_constant() && !self.is_undef(class) {
-            ONE * 9 / 10
-        } else {
-            0
-        }
+        let node = self.node(class);
+        let is_cast = node.op == Op::Bitcast && node.ty.is_vector() && self.ty(node.arg(0)).is_vector();
+        let is_live = self.outlives_cursor(class) || is_cast && self.outlives_cursor(node.arg(0));
+        if is_live && !node.is_constant() && !self.is_undef(class) { ONE * 9 / 10 } else { 0 }
     }
 }
 
