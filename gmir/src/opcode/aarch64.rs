@@ -91,6 +91,12 @@ opcodes! {
     Bfm64 "BFMXri" "s64/gpr64 = s64/gpr64 s64/gpr64 # #" PURE;
     Ubfm64 "UBFMXri" "s64/gpr64 = s64/gpr64 # #" PURE;
     Sbfm64 "SBFMXri" "s64/gpr64 = s64/gpr64 # #" PURE;
+    Lslv32 "LSLVWr" "s32/gpr32 = s32/gpr32 s32/gpr32" PURE;
+    Lslv64 "LSLVXr" "s64/gpr64 = s64/gpr64 s64/gpr64" PURE;
+    Lsrv32 "LSRVWr" "s32/gpr32 = s32/gpr32 s32/gpr32" PURE;
+    Lsrv64 "LSRVXr" "s64/gpr64 = s64/gpr64 s64/gpr64" PURE;
+    Asrv32 "ASRVWr" "s32/gpr32 = s32/gpr32 s32/gpr32" PURE;
+    Asrv64 "ASRVXr" "s64/gpr64 = s64/gpr64 s64/gpr64" PURE;
     Bic4s "BICv4i32" "v4s32/fpr128 = v4s32/fpr128 # #" PURE;
     Bic2s "BICv2i32" "v2s32/fpr64 = v2s32/fpr64 # #" PURE;
     Bic8h "BICv8i16" "v8s16/fpr128 = v8s16/fpr128 # #" PURE;

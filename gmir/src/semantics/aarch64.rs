@@ -91,6 +91,11 @@ pub(super) fn lane<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) 
     Some(bits.into())
 }
 
+/// A shift of a scalar by an amount that is taken modulo its width.
+fn modular_shift<'d, D: Domain>(shift: BitOp, x: &Value<'d, D>, amount: &Value<'d, D>) -> Lane<'d, D> {
+    x.lanes[0].zip(amount.lanes[0], |x, n| x.binary(shift, n & n.like((x.width() - 1).into())))
+}
+
 /// Takes bits `r` to `s` of `x` to the bottom or, if `s < r`, bits 0 to `s` up to bit `width - r`. `around` gives the
 /// other bits, from the ones that extending the field's sign would set.
 fn bit_field_move<'d, D: Domain>(
@@ -158,6 +163,9 @@ pub(super) fn evaluate<'d, D: Domain>(call: &Call<'d, D>, operands: &[Value<'d, 
                 .map(|bits| bits.zext(2 * x.ty.bits()).zext(width));
             collect(&|i| Some(if i == 0 { sum } else { poison.bits.into() }))
         }
+        (Op::Lslv32 | Op::Lslv64, [x, n]) => collect(&|_| Some(modular_shift(BitOp::Shl, x, n))),
+        (Op::Lsrv32 | Op::Lsrv64, [x, n]) => collect(&|_| Some(modular_shift(BitOp::LShr, x, n))),
+        (Op::Asrv32 | Op::Asrv64, [x, n]) => collect(&|_| Some(modular_shift(BitOp::AShr, x, n))),
         (Op::Bfm32 | Op::Bfm64, [old, x, r, s]) => {
             collect(&|_| Some(bit_field_move(x.lanes[0], r, s, |_| old.lanes[0])))
         }
