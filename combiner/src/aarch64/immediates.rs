@@ -78,6 +78,11 @@ pub fn is_offset(offset: i128, bytes: u32) -> bool {
         || (offset % i128::from(bytes) == 0 && (0..4096).contains(&(offset / i128::from(bytes))))
 }
 
+/// The offset keeps no access of `bytes` bytes from pairing up with a neighbour. Those of under four never do.
+pub fn is_pair_offset(offset: i128, bytes: u32) -> bool {
+    bytes < 4 || (-64 * i128::from(bytes)..64 * i128::from(bytes)).contains(&offset)
+}
+
 /// Answers `(hint NAME VALUE BITS)`, and `(hint scale SHIFT)` for an address.
 pub fn hint(hint: Hint, arguments: &[u128], usage: Usage) -> bool {
     match (hint, arguments) {

@@ -1,7 +1,7 @@
 //! What llc selects for each scalar node on AArch64.
 
 use super::cost::{MULTIPLY, SINGLE, only_if};
-use super::immediates::{integer_moves, is_arithmetic, is_logical, is_small_float};
+use super::immediates::{integer_moves, is_arithmetic, is_logical, is_pair_offset, is_small_float};
 use crate::cost::{ONE, Price};
 use crate::graph::Graph;
 use crate::node::Node;
@@ -10,6 +10,11 @@ use gmir_ir::predicate::{EQUAL, GREATER, INTEGER, LESS, SIGNED};
 use gmir_ir::{Llt, Op, Traits, signed};
 
 pub(crate) use super::immediates::is_offset;
+
+/// What an offset costs if `ldp` and `stp` do not reach it, and if no access does. Several accesses then do better to
+/// keep a nearer base.
+const UNPAIRED: u16 = 25;
+const UNFOLDED: u16 = 30;
 
 pub(super) fn constant(graph: &Graph<'_>, node: &Node) -> Price {
     let (bits, width) = (node.bits(), node.ty.bits());
@@ -33,8 +38,7 @@ pub(super) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
     let fits = |index: usize, test: &dyn Fn(u128) -> bool| graph.splat(node.arg(index)).is_some_and(test);
     let from = || graph.ty(node.arg(0));
     match node.op {
-        Op::PtrAdd if usage.is_only(Usage::ADDRESS) => Price::FREE
-            .folding(1, fits(1, &|offset| usage.access_sizes().all(|bytes| is_offset(signed(offset, 64), bytes)))),
+        Op::PtrAdd if usage.intersects(Usage::ADDRESS) => address(graph.splat(node.arg(1)), usage),
         Op::Add | Op::Sub | Op::PtrAdd => SINGLE.folding(1, fits(1, &|value| is_arithmetic(value, bits))),
         Op::And | Op::Or | Op::Xor | Op::PtrMask => {
             SINGLE.folding(1, fits(1, &|value| is_logical(value, bits) || value == node.ty.mask()))
@@ -80,6 +84,26 @@ pub(super) fn price(graph: &Graph<'_>, node: &Node, usage: Usage) -> Price {
         Op::Piece if from().is_vector() => Price::of(if node.imm(0) == 0 { ONE / 2 } else { ONE + ONE / 2 }),
         Op::SextInReg if bits < 32 => Price::Illegal,
         _ => SINGLE,
+    }
+}
+
+/// A sum that is an address, and perhaps more.
+#[inline]
+fn address(offset: Option<u128>, usage: Usage) -> Price {
+    let takes = |test: fn(i128, u32) -> bool| {
+        offset.is_some_and(|offset| usage.access_sizes().all(|bytes| test(signed(offset, 64), bytes)))
+    };
+    let is_folded = takes(is_offset);
+    let cost = if offset.is_none() || is_folded && takes(is_pair_offset) {
+        0
+    } else if is_folded {
+        UNPAIRED
+    } else {
+        UNFOLDED
+    };
+    match usage.is_only(Usage::ADDRESS) {
+        true => Price::of(cost).folding(1, is_folded),
+        false => Price::of(ONE + cost).folding(1, offset.is_some_and(|offset| is_arithmetic(offset, 64))),
     }
 }
 
