@@ -251,9 +251,7 @@ impl<'g> Extractor<'g> {
                 }
                 let state = &self.states[usize::from(input)];
                 let is_live = state.references > 0;
-                let is_shared = is_live || self.is_hopeful && state.remaking.is_some();
-                cost =
-                    INFINITE.min(cost + if is_shared { self.reuse_cost(state) } else { self.covers[state.pick].cost });
+                cost = INFINITE.min(cost + if is_live { self.reuse_cost(state) } else { self.covers[state.pick].cost });
                 // Only a value with the same home can depend on this class, so only those are searched for a cycle.
                 if !is_live || self.graph.entry(input).home.position == position {
                     self.stack.push(input);
