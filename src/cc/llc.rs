@@ -1,7 +1,7 @@
 //! llc on either side of gmir: IR to legal generic MIR, and combined MIR to code.
 
 use super::llvm::{self, Llvm, Piped};
-use super::sme;
+use super::{metadata, sme};
 use crate::failure::Failure;
 use crate::source::TargetArgs;
 use gmir_ir::{Dialect, Function, Layout, Module};
@@ -107,7 +107,7 @@ impl Llc {
     /// Compiles MIR as GlobalISel would without gmir.
     pub fn global_isel(&self, mir: &str, is_legal: bool) -> Result<Piped, Failure> {
         let start = if is_legal { "-start-after=legalizer" } else { "-start-before=legalizer" };
-        self.run(&[GLOBAL_ISEL, &["-x=mir", start]], mir)
+        self.run(&[GLOBAL_ISEL, &["-x=mir", start]], &metadata::respelled(mir))
     }
 
     pub fn selection_dag(&self, ir: &str) -> Result<Piped, Failure> {
@@ -118,7 +118,7 @@ impl Llc {
     pub fn resume(&self, mir: &str, file_type: &str) -> Result<Piped, Failure> {
         let start =
             if self.is_amdgpu { "-start-after=amdgpu-postlegalizer-combiner" } else { "-start-before=regbankselect" };
-        self.run(&[GLOBAL_ISEL, &["-x=mir", start, "-filetype", file_type]], mir)
+        self.run(&[GLOBAL_ISEL, &["-x=mir", start, "-filetype", file_type]], &metadata::respelled(mir))
     }
 }
 

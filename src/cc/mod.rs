@@ -6,6 +6,7 @@ mod jobs;
 mod llc;
 mod llvm;
 mod lower;
+mod metadata;
 mod sme;
 
 pub use llc::Llc;
