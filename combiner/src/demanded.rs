@@ -157,7 +157,7 @@ impl Walk<'_, '_> {
             simpler.op = op;
         } else if node.op == Op::Shuffle && self.rewriter.log.allows(LANES) {
             let lanes = (0..).zip(graph.mask(&node));
-            let mask: SmallVec<[i32; 16]> =
+            let mask: SmallVec<i32, 16> =
                 lanes.map(|(lane, source)| if wanted.lanes >> lane & 1 != 0 { *source } else { -1 }).collect();
             simpler.args = self.rewriter.graph.shuffle(node.ty, [node.arg(0), node.arg(1)], &mask).args;
             self.has_skipped_lanes |= simpler != node;
@@ -169,8 +169,8 @@ impl Walk<'_, '_> {
     #[inline]
     fn rebuilt(&mut self, class: Id, mut node: Node, wanted: Demand, depth: u32) -> Option<Id> {
         let old = *self.rewriter.graph.node(class);
-        for index in 0..old.children().len() {
-            let (graph, operand) = (&self.rewriter.graph, self.rewriter.graph.find(old.arg(index)));
+        for (index, child) in old.children().iter().enumerate() {
+            let (graph, operand) = (&self.rewriter.graph, self.rewriter.graph.find(*child));
             if !graph.node(operand).children().is_empty()
                 && let Some(demand) = of_operand(graph, &old, index, wanted)
                 && let Some(simpler) = self.value(operand, demand, depth + 1)

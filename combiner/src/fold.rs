@@ -71,7 +71,7 @@ impl<'a> Rewriter<'a> {
             Value::from_fn(ty, |index| Term::constant(domain, ty.bits(), bits >> (index as u32 * ty.bits())).into())
         };
         let (mut values, mut immediates) = (graph.operands(node).iter().map(constant), 0..);
-        let mut operands: SmallVec<[Value<'a, Concrete>; 3]> = SmallVec::new();
+        let mut operands: SmallVec<Value<'a, Concrete>, 3> = SmallVec::new();
         for slot in &node.op.signature().operands {
             operands.push(match slot.kind {
                 Kind::Value(_) => values.next()?,

@@ -79,7 +79,7 @@ impl<'d> Scope<'d, Concrete> for Bindings<'_, 'd> {
     }
 
     fn hint(&self, hint: Hint, arguments: &[Term<'d, Concrete>]) -> bool {
-        self.ask(hint, &arguments.iter().map(|term| term.raw.value).collect::<SmallVec<[u128; 4]>>()) != 0
+        self.ask(hint, &arguments.iter().map(|term| term.raw.value).collect::<SmallVec<u128, 4>>()) != 0
     }
 }
 
@@ -94,7 +94,7 @@ pub(crate) struct Instance<'r, 'a> {
     /// Nothing on the way was folded or simplified, which may have refined it.
     is_exact: bool,
     /// Its nodes so far, if steps are recorded.
-    built: SmallVec<[Id; 4]>,
+    built: SmallVec<Id, 4>,
 }
 
 impl<'r, 'a> Instance<'r, 'a> {
@@ -105,7 +105,7 @@ impl<'r, 'a> Instance<'r, 'a> {
         rewriter: &'r mut Rewriter<'a>,
         found: &'r Match<'a>,
         root: Id,
-    ) -> Option<(Id, bool, SmallVec<[Id; 4]>)> {
+    ) -> Option<(Id, bool, SmallVec<Id, 4>)> {
         let (ty, usage) = (rewriter.graph.ty(root), rewriter.graph.class(root).usage);
         let (remaining, is_exact) = (found.program.right_size, found.way.is_exact);
         let mut instance = Instance { rewriter, found, root, remaining, usage, is_exact, built: SmallVec::new() };
@@ -221,7 +221,7 @@ impl<'a> Builder<'a, Concrete> for Instance<'_, 'a> {
     }
 
     fn node(&mut self, op: Op, flags: Flags, ty: Llt, arguments: &[Argument<'a, Concrete, Id>]) -> Option<Id> {
-        let (mut operands, mut immediates): (SmallVec<[Id; 4]>, SmallVec<[u32; 2]>) = Default::default();
+        let (mut operands, mut immediates): (SmallVec<Id, 4>, SmallVec<u32, 2>) = Default::default();
         for argument in arguments {
             match argument {
                 Argument::Value(class) => operands.push(*class),

@@ -301,7 +301,7 @@ fn part(rewriter: &mut Rewriter<'_>, id: Id, is_new: bool) {
             let whole = graph.ty(class);
             let is_piece = ty.is_vector() == whole.is_vector() && whole.size() == 2 * size || whole.element() == ty;
             furthest =
-                Some((class, low / size)).filter(|_| is_piece && low % size == 0 && !whole.has_pointers()).or(furthest);
+                (is_piece && low % size == 0 && !whole.has_pointers()).then_some((class, low / size)).or(furthest);
             None
         }
         Source::Mixed | Source::Here => None,

@@ -35,7 +35,7 @@ struct Placer<'p> {
     /// For each class, the vreg that last held it, and that vreg's block.
     held: Vec<Option<(VReg, u32)>>,
     /// The results of the unmerges in this block, by source and piece type.
-    pieces: HashMap<(VReg, Llt), SmallVec<[VReg; 4]>>,
+    pieces: HashMap<(VReg, Llt), SmallVec<VReg, 4>>,
     /// Where new instructions go, and the instruction that they stand for.
     place: Place,
     origin: Origin,
@@ -138,8 +138,8 @@ impl Placer<'_> {
     /// Says whether it stays.
     #[inline(never)]
     fn unmerge(&mut self, inst: &mut Inst) -> Result<bool, Error> {
-        let defs: SmallVec<[VReg; 4]> = inst.defs().collect();
-        let stays: SmallVec<[bool; 4]> = defs.iter().map(|def| self.keeps_its_node(*def, inst)).collect();
+        let defs: SmallVec<VReg, 4> = inst.defs().collect();
+        let stays: SmallVec<bool, 4> = defs.iter().map(|def| self.keeps_its_node(*def, inst)).collect();
         if stays.contains(&true) {
             self.keep_unmerge(inst, &stays)?;
             self.place.index += 1;
@@ -223,7 +223,7 @@ impl Placer<'_> {
         }
         let info = self.function.vregs[def.index()];
         let is_constrained = info.pinned || !info.class.is_empty() || self.values[def.index()].is_shared;
-        let reg = self.compute(self.class_of(def), Some(def).filter(|_| !is_constrained))?;
+        let reg = self.compute(self.class_of(def), (!is_constrained).then_some(def))?;
         if is_constrained {
             self.push(Inst::new(Op::Copy, &[def], [reg.into()]));
         }
@@ -274,7 +274,7 @@ impl Placer<'_> {
     #[inline(never)]
     fn compute_anew(&mut self, root: Id, name: Option<VReg>) -> Result<VReg, Error> {
         let graph = self.graph;
-        let mut pending: SmallVec<[Id; 8]> = smallvec::smallvec![root];
+        let mut pending: SmallVec<Id, 8> = SmallVec::from([root]);
         loop {
             let class = pending[pending.len() - 1];
             if let Some(reg) = self.available(class) {
@@ -314,7 +314,7 @@ impl Placer<'_> {
             let message = format!("llc cannot select {} of {}, and no enabled rule lowers it", node.op, node.ty);
             return Err(Error::new(self.offset, message));
         }
-        let mut regs: SmallVec<[VReg; 4]> = SmallVec::new();
+        let mut regs: SmallVec<VReg, 4> = SmallVec::new();
         for operand in graph.operands(node).iter().map(|operand| graph.find(*operand)) {
             regs.push(match inner.iter().position(|(class, _)| *class == operand) {
                 Some(index) => self.emit_tile(inner[index].1, &inner[index + 1..], None)?,
@@ -368,7 +368,7 @@ impl Placer<'_> {
 
     fn piece(&mut self, source: VReg, ty: Llt, index: usize) -> VReg {
         if !self.pieces.contains_key(&(source, ty)) {
-            let defs: SmallVec<[VReg; 4]> =
+            let defs: SmallVec<VReg, 4> =
                 (0..self.function.ty(source).size() / ty.size()).map(|_| self.function.new_vreg(ty)).collect();
             self.push(Inst::new(Op::Unmerge, &defs, [source.into()]));
             self.pieces.insert((source, ty), defs);
@@ -381,8 +381,8 @@ impl Placer<'_> {
         if !ty.is_vector() {
             return self.push(Inst::constant(node.op, def, node.bits()));
         }
-        let mut made: SmallVec<[(u128, VReg); 4]> = SmallVec::new();
-        let mut lanes: SmallVec<[Operand; 16]> = SmallVec::new();
+        let mut made: SmallVec<(u128, VReg), 4> = SmallVec::new();
+        let mut lanes: SmallVec<Operand, 16> = SmallVec::new();
         for bits in (0..ty.lanes()).map(|index| node.bits() >> (index * ty.bits()) & ty.mask()) {
             let reg = made.iter().find(|(known, _)| *known == bits).map(|(_, reg)| *reg).unwrap_or_else(|| {
                 let reg = self.function.new_vreg(ty.element());

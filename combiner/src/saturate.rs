@@ -151,8 +151,8 @@ fn repeat_on_better_operands(rewriter: &mut Rewriter<'_>, original: Id) -> bool 
         is_exact &= is_equal;
         to
     };
-    let old: SmallVec<[Id; 4]> = graph.operands(&node).into();
-    let operands: SmallVec<[Id; 4]> = old.iter().map(&mut better).collect();
+    let old: SmallVec<Id, 4> = graph.operands(&node).into();
+    let operands: SmallVec<Id, 4> = old.iter().map(&mut better).collect();
     if operands == old || !rewriter.log.allows(CONGRUENCE) {
         return false;
     } else if node.list_range().is_some() {
@@ -165,7 +165,7 @@ fn repeat_on_better_operands(rewriter: &mut Rewriter<'_>, original: Id) -> bool 
     let count = rewriter.step_count();
     rewriter.join(original, rewriter.graph.resolve(copy), rewriter.log.book.reason(CONGRUENCE), is_exact);
     if let Some(step) = rewriter.step_after(count) {
-        (step.matched, step.built) = (old.into_iter().zip(operands).collect(), smallvec::smallvec![copy]);
+        (step.matched, step.built) = (old.into_iter().zip(operands).collect(), SmallVec::from([copy]));
     }
     copy != original && rewriter.graph.find(copy) == rewriter.graph.find(original)
 }
@@ -206,7 +206,7 @@ impl Start {
 fn is_cyclic(graph: &Graph<'_>, selection: &Selection) -> bool {
     let needs = |class: Id| match selection.0[usize::from(class)] {
         Form::Dead => SmallVec::new(),
-        Form::Alias(to) => smallvec::smallvec![to],
+        Form::Alias(to) => SmallVec::from([to]),
         Form::Node(node) => graph.operands(graph.node(node)).iter().map(|operand| graph.find(*operand)).collect(),
     };
     postorder(graph, ids(graph), needs).1
@@ -216,7 +216,7 @@ fn is_cyclic(graph: &Graph<'_>, selection: &Selection) -> bool {
 fn postorder(
     graph: &Graph<'_>,
     roots: impl Iterator<Item = Id>,
-    needs: impl Fn(Id) -> SmallVec<[Id; 4]>,
+    needs: impl Fn(Id) -> SmallVec<Id, 4>,
 ) -> (Vec<Id>, bool) {
     let (mut is_done, mut order, mut has_cycle) = (vec![None; graph.size()], Vec::new(), false);
     let mut stack: Vec<(Id, bool)> = roots.map(|root| (root, false)).collect();

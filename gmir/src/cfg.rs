@@ -14,7 +14,7 @@ pub struct Cfg {
     /// The place of each reachable block in `order`.
     pub rank: Vec<u32>,
     /// Reachable predecessors only.
-    pub predecessors: Vec<SmallVec<[u32; 2]>>,
+    pub predecessors: Vec<SmallVec<u32, 2>>,
     /// The immediate dominator; the entry has itself.
     pub idom: Vec<u32>,
     /// How many natural loops hold each block.

@@ -69,7 +69,7 @@ pub struct Block {
     pub header: Text,
     pub insts: Vec<Inst>,
     /// Indexes into [`Function::blocks`], as listed or as llc would infer them.
-    pub successors: SmallVec<[u32; 2]>,
+    pub successors: SmallVec<u32, 2>,
     /// The blank lines and comments after the last instruction.
     pub(crate) trailer: Text,
     pub(crate) has_gaps: bool,
@@ -206,7 +206,7 @@ impl Function {
 
     /// The types of some operands, with [`Llt::NONE`] for those that are not vregs.
     #[inline]
-    pub fn types_of(&self, operands: &[Operand]) -> SmallVec<[Llt; 4]> {
+    pub fn types_of(&self, operands: &[Operand]) -> SmallVec<Llt, 4> {
         operands.iter().map(|operand| operand.reg().map_or(Llt::NONE, |reg| self.ty(reg))).collect()
     }
 

@@ -61,7 +61,7 @@ pub struct Inst {
     pub(crate) op: Op,
     pub(crate) def_count: u16,
     pub(crate) flags: Flags,
-    pub(crate) operands: SmallVec<[Operand; 4]>,
+    pub(crate) operands: SmallVec<Operand, 4>,
     /// The name of an unknown opcode or intrinsic.
     pub(crate) name: Text,
     /// `debug-location` and its kin.

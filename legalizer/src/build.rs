@@ -2,7 +2,7 @@
 
 use crate::{Legalizer, Step, Values};
 use gmir_ir::{Flags, Inst, Llt, Op, Operand, VReg};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// Integer predicates, for [`Legalizer::icmp`].
 pub mod int {
@@ -19,7 +19,7 @@ pub mod int {
     pub const SGE: u32 = SIGNED | UGE;
 }
 
-pub(crate) type Operands = SmallVec<[Operand; 4]>;
+pub(crate) type Operands = SmallVec<Operand, 4>;
 
 pub(crate) fn operands(regs: &[VReg]) -> Operands {
     regs.iter().map(|reg| Operand::Reg(*reg)).collect()
@@ -151,18 +151,18 @@ impl Legalizer<'_> {
     }
 
     pub fn undef(&mut self, ty: Llt) -> VReg {
-        self.share(Op::Undef, ty, 0, |l| smallvec![l.op(Op::Undef, ty, &[])])[0]
+        self.share(Op::Undef, ty, 0, |l| SmallVec::from([l.op(Op::Undef, ty, &[])]))[0]
     }
 
     fn literal(&mut self, op: Op, ty: Llt, value: u128) -> VReg {
         self.share(op, ty, value, |l| {
             if ty.is_vector() {
                 let lane = l.literal(op, ty.element(), value);
-                return smallvec![l.splat(lane, ty.lanes())];
+                return SmallVec::from([l.splat(lane, ty.lanes())]);
             }
             let def = l.function.new_vreg(ty);
             l.emit(Inst::constant(op, def, value));
-            smallvec![l.resolve(def)]
+            SmallVec::from([l.resolve(def)])
         })[0]
     }
 

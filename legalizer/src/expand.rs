@@ -216,7 +216,7 @@ impl<'m> Builder<'m, Concrete> for Match<'m, '_> {
         ty: Llt,
         arguments: &[Argument<'m, Concrete, Self::Value>],
     ) -> Option<Self::Value> {
-        let (mut operands, mut types) = (Operands::new(), SmallVec::<[Llt; 4]>::new());
+        let (mut operands, mut types) = (Operands::new(), SmallVec::<Llt, 4>::new());
         for (index, argument) in arguments.iter().enumerate() {
             let (operand, ty) = match argument {
                 Argument::Value((reg, ty)) => (Operand::Reg(*reg), *ty),

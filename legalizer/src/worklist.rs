@@ -10,7 +10,7 @@ use crate::table::{Action, Query, Verdict};
 use gmir_ir::opcode::Types;
 use gmir_ir::{Cfg, Error, Function, Inst, Llt, Module, Op, Operand, Origin, Spelling, Traits, VReg};
 use hashbrown::{HashMap, HashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// How many steps may stand between an instruction and a legal one. More means that a table has a cycle.
 const MAX_DEPTH: u32 = 160;
@@ -20,7 +20,7 @@ const MAX_GROWTH: usize = 1 << 20;
 const MAX_LANES: u32 = 2048;
 const NONE: u32 = u32::MAX;
 
-pub type Values = SmallVec<[VReg; 4]>;
+pub type Values = SmallVec<VReg, 4>;
 
 /// What a step made of an instruction.
 pub enum Step {
@@ -32,7 +32,7 @@ pub enum Step {
 
 impl Step {
     pub fn value(value: VReg) -> Option<Step> {
-        Some(Step::Replace(smallvec![value]))
+        Some(Step::Replace(SmallVec::from([value])))
     }
 
     pub fn values(values: &[VReg]) -> Option<Step> {

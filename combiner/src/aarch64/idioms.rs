@@ -100,7 +100,7 @@ pub(super) fn bit_mask(rewriter: &mut Rewriter<'_>, node: &Node) -> Option<Id> {
     ];
     let mut bits = rewriter.op(Op::And, ty, &operands);
     if ty.lanes() == 16 {
-        let interleave: SmallVec<[i32; 16]> = (0..16).map(|lane| lane / 2 + lane % 2 * 8).collect();
+        let interleave: SmallVec<i32, 16> = (0..16).map(|lane| lane / 2 + lane % 2 * 8).collect();
         let pairs = rewriter.graph.shuffle(ty, [bits, bits], &interleave);
         bits = rewriter.insert(pairs, Usage::VALUE);
         bits = rewriter.cast(bits, ty.recut(16));

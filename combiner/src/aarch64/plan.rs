@@ -17,7 +17,7 @@ pub struct Input {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     pub map: Map,
-    pub inputs: SmallVec<[Input; 4]>,
+    pub inputs: SmallVec<Input, 4>,
     /// The bytes of source [`super::permutes::CONSTANTS`].
     pub constants: [u8; 16],
     pub in_loop: bool,
@@ -31,7 +31,7 @@ pub struct Patch {
     pub from: u8,
 }
 
-pub type Patches = SmallVec<[Patch; 8]>;
+pub type Patches = SmallVec<Patch, 8>;
 
 #[derive(Clone, Debug)]
 pub enum Plan {

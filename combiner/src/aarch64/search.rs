@@ -217,7 +217,7 @@ impl Problem {
         let Some(eight) = eight else { return };
         let four = folded(&eight, 4);
         let two = four.and_then(|four| folded(&four, 2));
-        let patterns = [two.and_then(|two| folded(&two, 1)), two, four, Some(eight).filter(|_| size == 16)];
+        let patterns = [two.and_then(|two| folded(&two, 1)), two, four, (size == 16).then_some(eight)];
         for (width, pattern) in [1, 2, 4, 8].into_iter().zip(patterns).filter_map(|(width, it)| Some((width, it?))) {
             let Some(&first) = pattern.get(input_bytes(&pattern).trailing_zeros() as usize) else { continue };
             let is_whole = Lanes::of(&pattern).start(0, width).is_some();
@@ -312,7 +312,7 @@ impl Problem {
         let map = goal.map;
         for input in members(goal.inputs).filter(|input| agreeing(map, &identity(*input)) != 0) {
             let in_gpr = self.inputs[input as usize].in_gpr;
-            let base = (if in_gpr { STEP } else { 0 }, &identity(input), Some(input).filter(|_| !in_gpr));
+            let base = (if in_gpr { STEP } else { 0 }, &identity(input), (!in_gpr).then_some(input));
             self.insert_into(goal, base, reach.is_last, best, || Plan::Input(input));
         }
         self.insert_into(goal, (0, &[ANY; 16], None), reach.is_last, best, || Plan::Any);
@@ -335,7 +335,7 @@ impl Problem {
                 continue;
             }
             let starts = (0..16).step_by(width.into()).filter_map(|at| goal.lanes.start(at, width));
-            let mut starts: SmallVec<[u8; 16]> = starts.filter(|start| source_of(*start) < CONSTANTS).collect();
+            let mut starts: SmallVec<u8, 16> = starts.filter(|start| source_of(*start) < CONSTANTS).collect();
             starts.sort_unstable();
             starts.dedup();
             for start in starts {
@@ -416,7 +416,7 @@ impl Problem {
             return;
         }
         let is_read = |code: u8| code < ZERO && bytes_with(map, code) != 0;
-        let inputs: SmallVec<[u8; 4]> = members(inputs).collect();
+        let inputs: SmallVec<u8, 4> = members(inputs).collect();
         for &base in inputs.iter().take(2) {
             // The other inputs go into lanes of the base that nothing reads.
             let mut table = identity(base).map(|code| if is_read(code) { code } else { ANY });

@@ -143,7 +143,7 @@ impl Builder<'_, '_> {
                 self.rewriter.op(Op::Bsp, shape(size, 4), &[mask, one, other])
             }
             Plan::Table(tables, indexes) => {
-                let mut operands: SmallVec<[Id; 3]> = tables.iter().map(|table| self.operand(table, 16, 1)).collect();
+                let mut operands: SmallVec<Id, 3> = tables.iter().map(|table| self.operand(table, 16, 1)).collect();
                 operands.push(self.rewriter.constant(
                     shape(size, 1),
                     u128::from_le_bytes(*indexes) & gmir_ir::low_bits(8 * u32::from(size)),
@@ -170,7 +170,7 @@ impl Builder<'_, '_> {
             _ => self.operand(&plans[0], size, width),
         };
         let first = if matches!(op, Op::Shl | Op::LShr | Op::ZExt) { self.rewriter.frozen(first) } else { first };
-        let mut operands: SmallVec<[Id; 3]> = smallvec::smallvec![first];
+        let mut operands: SmallVec<Id, 3> = SmallVec::from([first]);
         if op == Op::Ext || (Op::Zip1..=Op::Trn2).contains(&op) {
             operands.push(plans.get(1).map_or(first, |second| self.operand(second, size, width)));
         }

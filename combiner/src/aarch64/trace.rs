@@ -25,7 +25,7 @@ pub(super) enum Depth {
 pub(super) struct Trace {
     pub problem: Problem,
     /// The class of each of the problem's inputs.
-    pub sources: SmallVec<[Id; 4]>,
+    pub sources: SmallVec<Id, 4>,
     /// Some bytes are undefined, which unlike poison may not be filled with poison.
     pub has_undefined: bool,
     /// The trace stopped at a vector that it could have gone through.
@@ -99,7 +99,7 @@ impl Trace {
     /// The trace of a `G_SEXT_INREG` from the low byte, if each such byte is part of a lane that is all ones or zeros.
     pub fn of_masks(rewriter: &Rewriter<'_>, node: &Node) -> Option<Trace> {
         let (mut trace, width) = (Trace::empty(rewriter, Depth::All), node.ty.bits() as usize / 8);
-        let (graph, operand) = (&rewriter.graph, Some(node.arg(0)).filter(|_| node.imm(0) <= 8)?);
+        let (graph, operand) = (&rewriter.graph, (node.imm(0) <= 8).then_some(node.arg(0))?);
         for at in (0..node.ty.size() as usize / 8).step_by(width) {
             trace.follow(
                 rewriter,
@@ -138,7 +138,9 @@ impl Trace {
             return Source::Here;
         }
         let source = match graph.source(node, run.low, 8 * run.count as u32) {
-            Source::Bits(next, from) if from % 8 != 0 || graph.ty(next).bits() % 8 != 0 => return Source::Here,
+            Source::Bits(next, from) if !(from | graph.ty(next).bits()).is_multiple_of(8) => {
+                return Source::Here;
+            }
             source => source,
         };
         let is_work = || {

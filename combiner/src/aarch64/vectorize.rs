@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 const MAX_DEPTH: u32 = 4;
 
 /// For each lane, the scalar whose low bits it holds; none for an undefined lane.
-type Lanes = SmallVec<[Option<Id>; 16]>;
+type Lanes = SmallVec<Option<Id>, 16>;
 
 /// A vector of lanes, as one operation on other such vectors.
 enum Tree {
@@ -113,7 +113,7 @@ impl Tree {
                 }
             }
             Tree::Operation(scalar, operands) => {
-                let operands: SmallVec<[Id; 2]> = operands.iter().map(|operand| operand.build(rewriter, ty)).collect();
+                let operands: SmallVec<Id, 2> = operands.iter().map(|operand| operand.build(rewriter, ty)).collect();
                 let immediates: &[u32] = if scalar.op == Op::SextInReg { &[scalar.imm(0)] } else { &[] };
                 rewriter.insert(Node::new(scalar.op, ty, &operands, immediates), Usage::VALUE)
             }
@@ -126,6 +126,6 @@ fn gather(rewriter: &mut Rewriter<'_>, lanes: &Lanes, ty: Llt) -> Id {
         Some(lane) => rewriter.resize(lane, ty.element(), Op::AnyExt),
         None => rewriter.undef(ty.element()),
     };
-    let elements: SmallVec<[Id; 16]> = (0..ty.lanes() as usize).map(element).collect();
+    let elements: SmallVec<Id, 16> = (0..ty.lanes() as usize).map(element).collect();
     rewriter.op(Op::BuildVector, ty, &elements)
 }

@@ -35,7 +35,7 @@ pub(super) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     {
         return;
     }
-    let mut bytes: SmallVec<[Byte; 4]> = SmallVec::new();
+    let mut bytes: SmallVec<Byte, 4> = SmallVec::new();
     for index in 0..node.ty.size() / 8 {
         let Some(byte) = trace(graph, &node, index) else { return };
         bytes.push(byte);
@@ -45,7 +45,7 @@ pub(super) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
     if packs_low_halves && node.ty == V2S16 && graph.target.supports(SDWA) {
         return;
     }
-    let mut words: SmallVec<[Word; 4]> = SmallVec::new();
+    let mut words: SmallVec<Word, 4> = SmallVec::new();
     for byte in &bytes {
         match byte {
             Byte::Of(word, _) if !words.contains(word) => words.push(*word),
@@ -70,7 +70,7 @@ pub(super) fn plan(rewriter: &mut Rewriter<'_>, id: Id) {
         });
     }
     rewriter.offer(id, BYTE_PERMUTE, |rewriter| {
-        let parts: SmallVec<[Id; 2]> = words.chunks(2).map(|pair| permute(rewriter, &bytes, pair)).collect();
+        let parts: SmallVec<Id, 2> = words.chunks(2).map(|pair| permute(rewriter, &bytes, pair)).collect();
         let word = if let [only] = parts[..] { only } else { rewriter.op(Op::Or, Llt::S32, &parts) };
         Some(if node.ty == Llt::S16 { rewriter.op(Op::Trunc, node.ty, &[word]) } else { rewriter.cast(word, node.ty) })
     });

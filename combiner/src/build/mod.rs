@@ -200,7 +200,7 @@ impl Builder<'_, '_> {
     #[inline(never)]
     fn long_node(&mut self, inst: &Inst, ty: Llt) -> Result<Node, Error> {
         inst.uses().try_for_each(|reg| self.check_use(inst, reg))?;
-        let classes: SmallVec<[Id; 16]> = inst.uses().map(|reg| self.class(reg)).collect();
+        let classes: SmallVec<Id, 16> = inst.uses().map(|reg| self.class(reg)).collect();
         Ok(self.rewriter.graph.variadic(inst.op(), ty, &classes))
     }
 

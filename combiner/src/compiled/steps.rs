@@ -137,7 +137,7 @@ impl Compiler<'_> {
                 let last = stage.max(*self.variables[variable as usize].get_or_insert(stage));
                 self.immediates |= u16::from(register == variable && !is_value) << variable;
                 self.stages[last].extend(match (register == variable, is_constant) {
-                    (true, _) => Some(Step::IsSplat(register)).filter(|_| is_constant && is_value),
+                    (true, _) => (is_constant && is_value).then_some(Step::IsSplat(register)),
                     (false, true) => Some(Step::SameNumber(register, is_value, variable)),
                     (false, false) => Some(Step::Same(register, variable)),
                 });

@@ -20,12 +20,12 @@ const MAX_VISITS: usize = 2048;
 type Move = (usize, bool);
 
 pub struct History {
-    moves: HashMap<Id, SmallVec<[Move; 2]>>,
+    moves: HashMap<Id, SmallVec<Move, 2>>,
 }
 
 impl History {
     pub fn new(outcome: Outcome<'_>) -> History {
-        let mut moves: HashMap<Id, SmallVec<[Move; 2]>> = HashMap::new();
+        let mut moves: HashMap<Id, SmallVec<Move, 2>> = HashMap::new();
         for (index, step) in outcome.steps.iter().enumerate() {
             moves.entry(step.from).or_default().push((index, false));
             // Constants and leaves are the end of many steps, and the way to nothing.

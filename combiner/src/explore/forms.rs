@@ -24,7 +24,7 @@ pub enum Source {
 
 /// The instructions that compute a value from vregs of the input.
 pub struct Tree {
-    pub lines: Vec<(Id, SmallVec<[Source; 4]>)>,
+    pub lines: Vec<(Id, SmallVec<Source, 4>)>,
     pub result: Source,
 }
 
@@ -80,7 +80,7 @@ impl Explorer<'_> {
 
     fn grow(
         &self,
-        lines: &mut Vec<(Id, SmallVec<[Source; 4]>)>,
+        lines: &mut Vec<(Id, SmallVec<Source, 4>)>,
         path: &mut Vec<Id>,
         reg: VReg,
         node: Id,
@@ -193,7 +193,7 @@ impl Explorer<'_> {
         let (mut classes, mut next) = (vec![graph.find(own)], 0);
         while let Some(&class) = classes.get(next).filter(|_| classes.len() < MAX_CANDIDATES) {
             next += 1;
-            let new: SmallVec<[Id; 4]> =
+            let new: SmallVec<Id, 4> =
                 edges(graph, class).map(|(to, _)| to).filter(|to| !classes.contains(to)).collect();
             classes.extend(new);
         }

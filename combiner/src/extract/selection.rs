@@ -15,7 +15,7 @@ pub enum Form {
 }
 
 /// The inner nodes of a tile, each after the class that it computes.
-pub type Inner = SmallVec<[(Id, Id); 2]>;
+pub type Inner = SmallVec<(Id, Id), 2>;
 
 /// The outcome of extraction, by class. llc folds only what nothing else uses, so a tile whose inner values are
 /// wanted elsewhere too gets copies of its own: those stand second, under the tile's root node.

@@ -103,9 +103,9 @@ pub struct Step {
     pub reason: Reason,
     pub is_exact: bool,
     /// For a rule: the operands that its left side looked into, each with the node that it found there.
-    pub matched: SmallVec<[(Id, Id); 2]>,
+    pub matched: SmallVec<(Id, Id), 2>,
     /// For a rule: the nodes of its right side, the root last, before any of them was simplified.
-    pub built: SmallVec<[Id; 4]>,
+    pub built: SmallVec<Id, 4>,
 }
 
 impl Step {
@@ -125,9 +125,9 @@ pub struct Graph<'t> {
     links: Vec<Stored>,
     tiled: Vec<(Id, Id)>,
     lists: Vec<Id>,
-    list_starts: HashMap<Box<[Id]>, u32>,
+    list_starts: HashMap<Vec<Id>, u32>,
     masks: Vec<Box<[i32]>>,
-    mask_numbers: HashMap<Box<[i32]>, u32>,
+    mask_numbers: HashMap<Vec<i32>, u32>,
     pub(crate) leaves: Vec<LeafKind>,
     /// The instruction of the input that is being added.
     pub(crate) cursor: Place,
@@ -285,7 +285,7 @@ impl<'t> Graph<'t> {
         if operands.len() <= 4 {
             return Node::new(op, ty, operands, &[]);
         }
-        let operands: &[Id] = &operands.iter().map(|operand| self.find(*operand)).collect::<SmallVec<[Id; 16]>>();
+        let operands: &[Id] = &operands.iter().map(|operand| self.find(*operand)).collect::<SmallVec<Id, 16>>();
         let start = *self.list_starts.entry_ref(operands).or_insert_with(|| {
             self.lists.extend(operands);
             (self.lists.len() - operands.len()) as u32
@@ -378,7 +378,7 @@ impl<'t> Graph<'t> {
     #[inline(never)]
     fn reprice(&mut self, class: Id, usage: Usage) {
         self.entry_mut(class).usage = usage;
-        for member in self.members(class).collect::<SmallVec<[Id; 8]>>() {
+        for member in self.members(class).collect::<SmallVec<Id, 8>>() {
             self.entry_mut(member).price = self.price_of(self.entry(member), usage);
         }
     }

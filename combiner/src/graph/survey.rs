@@ -134,7 +134,7 @@ impl Graph<'_> {
         node.children_mut().iter_mut().for_each(|operand| *operand = self.find(*operand));
         self.order(node.op, node.children_mut());
         let all = node.args.map(|argument| Facts::immediate(word(argument)));
-        let (mut sum, mut known) = (Sum::EMPTY, SmallVec::<[Known<'_>; 16]>::new());
+        let (mut sum, mut known) = (Sum::EMPTY, SmallVec::<Known<'_>, 16>::new());
         let immediates = all.iter().skip(node.children().len()).take(node.immediate_count());
         self.operands(node).iter().for_each(|operand| known.push(self.known(*operand, &mut sum)));
         immediates.for_each(|facts| known.push(Known { ty: Llt::S32, facts }));

@@ -22,7 +22,7 @@ pub(super) fn share_among_edges(editor: &mut Editor<'_>, place: Place) -> Option
         }
         _ => None,
     };
-    let edges: SmallVec<[(Place, usize); 8]> = phi.operands().chunks(2).enumerate().filter_map(zero).collect();
+    let edges: SmallVec<(Place, usize), 8> = phi.operands().chunks(2).enumerate().filter_map(zero).collect();
     let top = editor.above(edges.iter().map(|(end, _)| *end)).filter(|_| edges.len() >= MIN_EDGES)?;
     let ty = editor.ty(phi.def(0));
     let constant = editor.build_constant(top, ty, 0);

@@ -311,7 +311,7 @@ impl<'e> Editor<'e> {
             let is_unused = |def: VReg| self.uses[def].count == 0 && self.uses[def].op == inst.op();
             if inst.defs().any(|def| def == reg) && inst.defs().all(is_unused) && self.function.is_dispensable(inst) {
                 inst.defs().for_each(|def| self.uses[def].op = Op::Unknown);
-                inst.uses().collect::<SmallVec<[VReg; 4]>>().into_iter().for_each(|reg| self.release(reg));
+                inst.uses().collect::<SmallVec<VReg, 4>>().into_iter().for_each(|reg| self.release(reg));
                 dead.push(place);
             }
         }

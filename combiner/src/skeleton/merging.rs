@@ -87,8 +87,8 @@ pub(super) fn integer(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     {
         return None;
     }
-    let mut terms: SmallVec<[VReg; 8]> = root.uses().collect();
-    let (mut index, mut parts) = (0, SmallVec::<[VReg; 8]>::new());
+    let mut terms: SmallVec<VReg, 8> = root.uses().collect();
+    let (mut index, mut parts) = (0, SmallVec::<VReg, 8>::new());
     while index < terms.len() && terms.len() < MAX_TERMS {
         match editor.private_def(terms[index]) {
             Some(inner) if inner.op() == op => {

@@ -53,7 +53,7 @@ pub(super) fn widen(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     }
     let reading = reading(editor, narrow);
     let mut made: hashbrown::HashMap<VReg, VReg> = hashbrown::HashMap::new();
-    let mut operands: SmallVec<[Operand; 8]> = editor.inst(place).operands().into();
+    let mut operands: SmallVec<Operand, 8> = editor.inst(place).operands().into();
     for operand in &mut operands {
         if let Operand::Reg(reg) = operand {
             *reg = *made.entry(*reg).or_insert_with(|| incoming(editor, *reg, reading));

@@ -43,7 +43,7 @@ pub(super) fn inline(editor: &mut Editor<'_>, place: Place) -> Option<()> {
     // The call is followed by its result, a compare and the branches, with a constant at most between them.
     let code = (0..block.insts.len() as u32).rev().map(|index| Place { index, ..place });
     let code = code.filter(|at| !editor.inst(*at).op().is(Traits::META));
-    let last: smallvec::SmallVec<[Place; 9]> = code.take(9).collect();
+    let last: smallvec::SmallVec<Place, 9> = code.take(9).collect();
     let position = last.iter().position(|at| *at == place).filter(|_| block.successors.iter().any(is_second_call))?;
     let &[result, up, _, argument, down] = last.get(position.checked_sub(2)?..position + 3)? else { return None };
     let (x, root) = call(editor, [down, argument, place, up, result].map(|at| editor.inst(at)))?;

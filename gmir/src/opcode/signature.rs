@@ -77,7 +77,7 @@ impl TypeStep {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TypeExpr {
     Fixed(Llt),
-    Derived(u8, SmallVec<[TypeStep; 2]>),
+    Derived(u8, SmallVec<TypeStep, 2>),
 }
 
 impl TypeExpr {
@@ -176,8 +176,8 @@ impl Slot {
 
 #[derive(Clone, Debug, Default)]
 pub struct Signature {
-    pub defs: SmallVec<[Slot; 1]>,
-    pub operands: SmallVec<[Slot; 2]>,
+    pub defs: SmallVec<Slot, 1>,
+    pub operands: SmallVec<Slot, 2>,
     /// How many operands are not values.
     pub immediates: u8,
     pub repeats_def: bool,

@@ -157,7 +157,7 @@ impl Reader<'_> {
                 number((1..count).fold(false, |is_among, _| is_among | (self.ty(scope) == ty)).into())
             }
             Token::Hint(hint, count) => {
-                let arguments: SmallVec<[Term<'d, D>; 4]> = (0..count).map(|_| self.number(scope)).collect();
+                let arguments: SmallVec<Term<'d, D>, 4> = (0..count).map(|_| self.number(scope)).collect();
                 number(scope.hint(hint, &arguments).into())
             }
             Token::Apply(operator, count) => operator.apply(count, |_| self.number(scope)),

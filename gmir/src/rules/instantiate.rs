@@ -222,7 +222,7 @@ impl Reader<'_> {
             let holds = match self.token() {
                 Token::SameTypes => is_same_type(self.ty(builder), self.ty(builder)),
                 Token::Fits(op, count) => {
-                    let types: SmallVec<[Llt; 5]> = (0..=count).map(|_| self.ty(builder)).collect();
+                    let types: SmallVec<Llt, 5> = (0..=count).map(|_| self.ty(builder)).collect();
                     Op::from_index(op).has_shape(types[0], &types[1..])
                 }
                 token => return self.value(token, builder),
@@ -240,7 +240,7 @@ impl Reader<'_> {
             Token::Splat(is_float) => builder.integer(self.ty(builder), self.number(builder), is_float),
             Token::Instruction(op, shares_flags, count) => {
                 let (flags, ty) = (builder.flags(self.literal() as u32, shares_flags), self.ty(builder));
-                let mut arguments: SmallVec<[Argument<'d, D, B::Value>; 4]> = SmallVec::new();
+                let mut arguments: SmallVec<Argument<'d, D, B::Value>, 4> = SmallVec::new();
                 for _ in 0..count {
                     arguments.push(match self.token() {
                         Token::Immediate => Argument::Immediate(self.number(builder).zext(32)),

@@ -142,7 +142,7 @@ fn unspecified<'d, D: Domain>(op: Op, width: u32, operands: &[Term<'d, D>]) -> O
         Some(_) => x.is_nan().select(x.limit(true, true), x.flushed()).raw,
         None => x.raw,
     };
-    let raw: SmallVec<[D::Bits; 4]> = operands.iter().map(seen).collect();
+    let raw: SmallVec<D::Bits, 4> = operands.iter().map(seen).collect();
     let first = operands[0];
     first.domain.uninterpreted(op, width, &raw).map(|raw| first.wrap(raw)).or_else(|| {
         // An interpreter takes the exact result, as one of those that the hardware may give.
@@ -173,7 +173,7 @@ pub(super) fn pair<'d, D: Domain>(
     lanes: &[Lane<'d, D>],
 ) -> Option<(Lane<'d, D>, Lane<'d, D>)> {
     let width = call.ty.bits();
-    let operands: SmallVec<[Term<'d, D>; 3]> = lanes.iter().map(|lane| lane.bits).collect();
+    let operands: SmallVec<Term<'d, D>, 3> = lanes.iter().map(|lane| lane.bits).collect();
     let (first, second) = match (call.op, &operands[..]) {
         // The carry is bit 64 of the exact sum.
         (Op::MadU64 | Op::MadI64, &[x, y, z]) if width == 64 => {

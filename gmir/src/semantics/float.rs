@@ -117,7 +117,7 @@ impl<D: Domain> Term<'_, D> {
 
     /// One rounded operation on this and further operands.
     pub fn arithmetic(self, op: FloatOp, width: u32, others: &[Self]) -> Self {
-        let operands: SmallVec<[D::Bits; 3]> = [self].iter().chain(others).map(|x| x.source().flushed().raw).collect();
+        let operands: SmallVec<D::Bits, 3> = [self].iter().chain(others).map(|x| x.source().flushed().raw).collect();
         self.wrap(self.domain.float(op, width, &operands)).canonical()
     }
 }
@@ -225,7 +225,7 @@ pub(super) fn lane<'d, D: Domain>(call: &Call<'d, D>, operands: &[Term<'d, D>]) 
             || matches!(op, Op::FRem | Op::FPow | Op::FAtan2 | Op::FPowi | Op::FSqrt) =>
         {
             let seen = floats.iter().map(|x| x.as_operand()).chain(operands[floats.len()..].iter().copied());
-            let raw: SmallVec<[D::Bits; 2]> = seen.map(|x| x.raw).collect();
+            let raw: SmallVec<D::Bits, 2> = seen.map(|x| x.raw).collect();
             operands[0].wrap(call.domain.uninterpreted(op, width, &raw)?).canonical().into()
         }
         _ => return None,

@@ -23,7 +23,7 @@ pub use domain::{BitOp, Comparison, Domain, FloatMode, FloatOp, Rounding, Term};
 pub use value::{Lane, Value};
 
 use crate::{Flags, Llt, Op, Traits};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The instruction being evaluated, apart from its operands.
 struct Call<'d, D: Domain> {
@@ -34,7 +34,7 @@ struct Call<'d, D: Domain> {
     ty: Llt,
 }
 
-pub type Results<'d, D> = SmallVec<[Value<'d, D>; 1]>;
+pub type Results<'d, D> = SmallVec<Value<'d, D>, 1>;
 
 /// The results of a well-typed instruction that touches no memory, or `None` if it is not modelled.
 ///
@@ -58,11 +58,11 @@ pub fn evaluate<'d, D: Domain>(
             .or_else(|| aarch64::evaluate(&call, operands))
             .or_else(|| amdgpu::evaluate(&call, operands))?;
         let flagged = |lane| if op.is(Traits::FLOAT_OUT) { float::selected(&call, lane) } else { lane };
-        return Some(smallvec![Value { ty: value.ty, lanes: value.lanes.into_iter().map(flagged).collect() }]);
+        return Some(SmallVec::from([Value { ty: value.ty, lanes: value.lanes.into_iter().map(flagged).collect() }]));
     }
     let mut values: Results<'d, D> = results.iter().map(|ty| Value { ty: *ty, lanes: SmallVec::new() }).collect();
     for index in 0..call.ty.lanes() as usize {
-        let lanes: SmallVec<[Lane<'d, D>; 4]> = operands.iter().map(|value| value.lane_or_scalar(index)).collect();
+        let lanes: SmallVec<Lane<'d, D>, 4> = operands.iter().map(|value| value.lane_or_scalar(index)).collect();
         if let [first, second] = &mut values[..] {
             let (one, other) = integer::pair(&call, second.ty.bits(), &lanes)
                 .or_else(|| amdgpu::pair(&call, second.ty.bits(), &lanes))?;
@@ -94,7 +94,7 @@ fn lane<'d, D: Domain>(call: &Call<'d, D>, lanes: &[Lane<'d, D>]) -> Option<Lane
         }
         _ => {}
     }
-    let bits: SmallVec<[Term<'d, D>; 4]> = lanes.iter().map(|lane| lane.bits).collect();
+    let bits: SmallVec<Term<'d, D>, 4> = lanes.iter().map(|lane| lane.bits).collect();
     let result = integer::lane(call, lanes, &bits)
         .or_else(|| float::lane(call, &bits))
         .or_else(|| aarch64::lane(call, &bits))

@@ -61,7 +61,7 @@ impl<'d, D: Domain> Lane<'d, D> {
 /// A scalar has one lane. Lane 0 holds the lowest bits.
 pub struct Value<'d, D: Domain> {
     pub ty: Llt,
-    pub lanes: SmallVec<[Lane<'d, D>; 1]>,
+    pub lanes: SmallVec<Lane<'d, D>, 1>,
 }
 
 impl<D: Domain> Clone for Value<'_, D> {

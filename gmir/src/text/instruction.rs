@@ -220,7 +220,7 @@ impl<'a> Reader<'a> {
     }
 
     fn mask(&mut self, cursor: &mut Cursor<'a>) -> Result<Operand, Error> {
-        let mut lanes: smallvec::SmallVec<[i32; 16]> = Default::default();
+        let mut lanes: smallvec::SmallVec<i32, 16> = Default::default();
         while cursor.eat(if lanes.is_empty() { b'(' } else { b',' }) {
             cursor.skip_blanks();
             lanes.push(match cursor.word() {

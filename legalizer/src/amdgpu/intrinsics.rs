@@ -53,7 +53,7 @@ fn by_words(l: &mut Legalizer<'_>, inst: &Inst) -> Option<Step> {
     let count = ty.size().div_ceil(32);
     for (index, reg) in inst.uses().enumerate() {
         operands.push(if index == 1 {
-            Values::from_elem(reg, count as usize)
+            smallvec::from_elem(reg, count as usize)
         } else {
             let integer = l.bitcast(reg, Llt::scalar(ty.size()));
             let whole = l.resize(Op::AnyExt, integer, 32 * count);

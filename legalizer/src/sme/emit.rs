@@ -79,7 +79,7 @@ fn reads_state(name: &str) -> bool {
 }
 
 /// An opcode, a name, the class and type of the result, and the operands.
-type Computation = (Op, Text, Text, Llt, SmallVec<[Arg; 4]>);
+type Computation = (Op, Text, Text, Llt, SmallVec<Arg, 4>);
 
 pub(super) struct Emitter<'f> {
     pub function: &'f mut Function,
@@ -121,8 +121,8 @@ impl<'f> Emitter<'f> {
     /// Appends an instruction. `name` matters only to the opcodes that have none of their own.
     pub fn push(&mut self, op: Op, name: &str, def: Option<Arg>, args: &[Arg]) {
         let implicit = IMPLICIT.iter().filter(|(starts, _)| starts.iter().any(|start| name.starts_with(start)));
-        let implicit: SmallVec<[Arg; 1]> = implicit.map(|(_, operand)| self.word(operand)).collect();
-        let mut operands: SmallVec<[Operand; 8]> = SmallVec::new();
+        let implicit: SmallVec<Arg, 1> = implicit.map(|(_, operand)| self.word(operand)).collect();
+        let mut operands: SmallVec<Operand, 8> = SmallVec::new();
         for arg in def.iter().chain(args).chain(&implicit) {
             operands.push(match *arg {
                 Arg::Reg(reg) => Operand::Reg(reg),
@@ -148,7 +148,7 @@ impl<'f> Emitter<'f> {
 
     /// The result of an instruction without side effects, which is shared with an earlier one like it.
     fn shared(&mut self, op: Op, name: &str, class: &str, ty: Llt, args: &[Arg]) -> VReg {
-        let key = (op, self.text(name), self.text(class), ty, SmallVec::from_slice(args));
+        let key = (op, self.text(name), self.text(class), ty, SmallVec::from(args));
         if let Some(reg) = self.known.get(&key) {
             return *reg;
         }
@@ -159,7 +159,7 @@ impl<'f> Emitter<'f> {
     }
 
     pub fn generic(&mut self, op: Op, ty: Llt, operands: &[VReg]) -> VReg {
-        self.shared(op, "", "", ty, &operands.iter().copied().map(Arg::Reg).collect::<SmallVec<[Arg; 2]>>())
+        self.shared(op, "", "", ty, &operands.iter().copied().map(Arg::Reg).collect::<SmallVec<Arg, 2>>())
     }
 
     pub fn literal(&mut self, op: Op, ty: Llt, bits: u128) -> VReg {

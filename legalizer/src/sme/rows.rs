@@ -9,7 +9,7 @@ use super::values::intrinsic;
 use gmir_ir::{Inst, Llt, Op, Operand, VReg, low_bits, signed};
 use smallvec::SmallVec;
 
-type Args = SmallVec<[Arg; 8]>;
+type Args = SmallVec<Arg, 8>;
 
 /// An instruction as the table sees it.
 struct View<'a> {
@@ -24,7 +24,7 @@ struct Match {
     /// The type whose lanes give `{T}`.
     ty: Llt,
     governing: Option<VReg>,
-    bound: SmallVec<[(char, Operand); 6]>,
+    bound: SmallVec<(char, Operand), 6>,
     /// An immediate operand of the instruction itself that does not fit, and the range that would.
     misfit: Option<String>,
 }

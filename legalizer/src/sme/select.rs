@@ -251,7 +251,7 @@ impl<'a> Selector<'a> {
         } else if let Some(map) = self.map(reg) {
             self.gather(&map)?
         } else {
-            self.emit.import(Some(reg).filter(|_| letter(ty.size()) != '?')?)
+            self.emit.import((letter(ty.size()) != '?').then_some(reg)?)
         };
         self.vectors.insert(reg, whole);
         Some(whole)

@@ -75,7 +75,7 @@ struct Access<'a> {
     /// Its place in its region.
     position: usize,
     /// The windows that start at its row. The first has every operand taken apart, and the last has none.
-    readings: SmallVec<[Window; 2]>,
+    readings: SmallVec<Window, 2>,
 }
 
 impl Access<'_> {
@@ -94,7 +94,7 @@ enum Need {
     Slice(Sum),
 }
 
-type Needs = SmallVec<[(Need, u32); 8]>;
+type Needs = SmallVec<(Need, u32), 8>;
 
 /// The slice, the address and the `vnum` of a well-formed ZA load or store.
 pub(super) fn operands_of(values: &Values<'_>, inst: &Inst) -> Option<[VReg; 3]> {
@@ -103,7 +103,7 @@ pub(super) fn operands_of(values: &Values<'_>, inst: &Inst) -> Option<[VReg; 3]>
     (regs.map(|reg| values.ty(reg).size()) == [32, 64, 32]).then(|| regs.map(|reg| values.root(reg)))
 }
 
-fn readings(values: &Values<'_>, inst: &Inst, choices: &Choices) -> Option<SmallVec<[Window; 2]>> {
+fn readings(values: &Values<'_>, inst: &Inst, choices: &Choices) -> Option<SmallVec<Window, 2>> {
     let [slice, address, vnum] = operands_of(values, inst)?;
     let rows = |addend| {
         let multiple = values.multiple(addend).filter(|multiple| multiple.of_rows && multiple.factor % 16 == 0)?;
@@ -130,7 +130,7 @@ fn readings(values: &Values<'_>, inst: &Inst, choices: &Choices) -> Option<Small
 /// For each vreg, whether it is computed however the accesses are written.
 fn computed_anyway(values: &Values<'_>, choices: &Choices) -> Vec<bool> {
     let function = values.function;
-    let wanted_by = |inst: &Inst| -> SmallVec<[VReg; 4]> {
+    let wanted_by = |inst: &Inst| -> SmallVec<VReg, 4> {
         if let Some(readings) = readings(values, inst, choices) {
             return readings[0].registers().collect();
         }

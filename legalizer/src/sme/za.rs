@@ -55,7 +55,7 @@ impl Selector<'_> {
 
     /// A tile's slice as a register and an immediate up to `last`. Neighbouring slices share the register.
     pub fn tile_slice(&mut self, slice: VReg, last: i64) -> Option<[Arg; 2]> {
-        let (variable, offset) = Some(self.values.split(slice)).filter(|_| self.values.ty(slice) == Llt::S32)?;
+        let (variable, offset) = (self.values.ty(slice) == Llt::S32).then(|| self.values.split(slice))?;
         let immediate = offset.rem_euclid(last + 1);
         Some([self.slice_register(variable, offset - immediate), Arg::Imm(immediate)])
     }

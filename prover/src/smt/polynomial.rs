@@ -7,14 +7,14 @@ use super::terms::{Id, Kind, Terms};
 use gmir_ir::low_bits;
 use gmir_ir::semantics::{BitOp, Domain};
 use hashbrown::HashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
 const MAX_MONOMIALS: usize = 600;
 const MAX_DEPTH: u32 = 64;
 
 /// Sorted factors, each a term and how far it is shifted right.
-type Monomial = SmallVec<[(Id, u32); 2]>;
+type Monomial = SmallVec<(Id, u32), 2>;
 type Polynomial = BTreeMap<Monomial, u128>;
 
 fn sum(parts: impl IntoIterator<Item = (Monomial, u128)>, bits: u32) -> Polynomial {
@@ -63,7 +63,7 @@ impl<'t> Expander<'t> {
     fn parts(&mut self, x: Id, bits: u32, depth: u32) -> Option<Vec<(Monomial, u128)>> {
         let (terms, node) = (self.terms, self.terms.node(x));
         let mut expand = |x: Id, bits: u32| self.expand(x, bits, depth);
-        let unknown = |x: Id, shift: u32, coefficient: u128| (smallvec![(x, shift)], coefficient);
+        let unknown = |x: Id, shift: u32, coefficient: u128| (SmallVec::from([(x, shift)]), coefficient);
         Some(match (node.kind, &node.operands[..]) {
             (Kind::Constant(value), _) => vec![(Monomial::new(), value)],
             (Kind::Repeat, &[bit]) => scaled(expand(bit, bits)?, low_bits(node.width)).collect(),

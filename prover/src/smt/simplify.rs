@@ -8,7 +8,7 @@ use super::simulate::compute;
 use super::terms::{Id, Kind, Operands, Term, Terms};
 use gmir_ir::low_bits;
 use gmir_ir::semantics::{BitOp, Bits, Comparison, Domain, FloatOp};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// A constant with more runs of equal bits than this is not taken apart.
 const MAX_RUNS: u32 = 5;
@@ -16,13 +16,13 @@ const MAX_RUNS: u32 = 5;
 impl Terms {
     pub(super) fn fold(&self, kind: Kind, width: u32, operands: &[Id]) -> Option<Id> {
         let known = |id: &Id| Some(Bits { value: self.known(*id)?, width: self.width(*id) });
-        let operands: SmallVec<[Bits; 3]> = operands.iter().map(known).collect::<Option<_>>()?;
+        let operands: SmallVec<Bits, 3> = operands.iter().map(known).collect::<Option<_>>()?;
         Some(self.constant(width, compute(kind, width, &operands)))
     }
 
     /// The pieces of a concatenation, or the term alone.
     pub fn pieces(&self, x: Id) -> Operands {
-        if self.kind(x) == Kind::Concat { self.node(x).operands } else { smallvec![x] }
+        if self.kind(x) == Kind::Concat { self.node(x).operands } else { SmallVec::from([x]) }
     }
 
     /// A term as another plus a constant.

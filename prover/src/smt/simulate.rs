@@ -112,7 +112,7 @@ impl Circuit {
     pub fn run(&mut self, sample: u64, mut given: impl FnMut(Id, &Node) -> Option<u128>) {
         for (index, node) in self.nodes.iter().enumerate() {
             let bits = |id: &Id| Bits { value: self.values[id.index()], width: self.nodes[id.index()].width };
-            let operands: SmallVec<[Bits; 8]> = node.operands.iter().map(bits).collect();
+            let operands: SmallVec<Bits, 8> = node.operands.iter().map(bits).collect();
             let fixed = if is_open(node.kind) { given(self.ids[index], node) } else { None };
             self.values[index] = fixed.unwrap_or_else(|| sample_node(node, sample, &operands));
         }
@@ -156,12 +156,12 @@ impl Fingerprints {
                 continue;
             }
             let node = terms.node(id);
-            let rows: SmallVec<[_; 8]> = node.operands.iter().map(|id| (&self.rows[id], terms.width(*id))).collect();
+            let rows: SmallVec<_, 8> = node.operands.iter().map(|id| (&self.rows[id], terms.width(*id))).collect();
             let row = std::array::from_fn(|sample| match node.kind {
                 Kind::Variable(Role::Choice | Role::Hole | Role::Poison, _) => 0,
                 Kind::Apply(Symbol::Opaque(_)) if node.width == 1 => 0,
                 _ => {
-                    let operands: SmallVec<[Bits; 8]> =
+                    let operands: SmallVec<Bits, 8> =
                         rows.iter().map(|(row, width)| Bits { value: row[sample], width: *width }).collect();
                     sample_node(&node, sample as u64, &operands)
                 }

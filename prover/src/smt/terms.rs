@@ -63,7 +63,7 @@ pub enum Kind {
     Apply(Symbol),
 }
 
-pub type Operands = SmallVec<[Id; 4]>;
+pub type Operands = SmallVec<Id, 4>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Node {
