@@ -154,6 +154,17 @@ fn a_cut_inside_a_function_of_llcs_is_an_error() {
 }
 
 #[test]
+fn a_last_function_that_is_handed_back_closes_its_file() {
+    let whole = include_str!("../../examples/pixels.mir");
+    let handed_back = |text| {
+        let (module, mut functions) = read(text).unwrap();
+        functions.last_mut().unwrap().set_flag("failedISel", true);
+        module.write(&functions)
+    };
+    assert_eq!(handed_back(whole.strip_suffix("...\n").unwrap()), handed_back(whole));
+}
+
+#[test]
 fn a_shape_that_fitted_once_is_still_checked_for_its_values() {
     let shuffle = |def: u8, mask: &str| format!("%{def}:_(<2 x s32>) = G_SHUFFLE_VECTOR %0, %0, shufflemask({mask})");
     let text = function(&format!("%0:_(<2 x s32>) = COPY $d0\n{}\n{}", shuffle(1, "0, 3"), shuffle(2, "0, 4")));

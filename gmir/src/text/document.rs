@@ -24,6 +24,8 @@ pub(crate) struct Document {
     pub preamble: Text,
     pub indent: Text,
     pub crlf: bool,
+    /// It ends a file of llc's without a `...`, so that only its last instruction shows it to be whole.
+    pub is_unclosed: bool,
     /// Replacements outside the body.
     pub edits: Vec<(Text, String)>,
 }

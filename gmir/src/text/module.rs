@@ -97,7 +97,11 @@ impl<'a> Module<'a> {
             };
             return match read {
                 Ok(function) if !is_whole(&function) => Err(Error::new(self.text.trim_end().len(), CUT_SHORT)),
-                _ => read.map_err(|error| Error::new(error.offset, format!("{error}; {CUT_SHORT}"))),
+                Ok(mut function) => {
+                    function.document.is_unclosed = true;
+                    Ok(function)
+                }
+                Err(error) => Err(Error::new(error.offset, format!("{error}; {CUT_SHORT}"))),
             };
         }
         read

@@ -25,6 +25,13 @@ impl Function {
         if !self.blocks.is_empty() {
             edits.push((document.body_in_document, None));
         }
+        // Nobody reads the body of such a function, so the file needs another sign of its end.
+        if document.is_unclosed && self.flag("failedISel") {
+            edits.push((
+                Text::new(document.length..document.length),
+                Some(if document.crlf { "...\r\n" } else { "...\n" }),
+            ));
+        }
         edits.sort_by_key(|(old, _)| old.start);
         let first = edits.first().map_or(0, |(old, _)| old.start as usize);
         out.reserve(edits.last().map_or(0, |(old, _)| (old.end as usize - first) * 17 / 16));
