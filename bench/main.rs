@@ -28,7 +28,7 @@ fn command(line: &str) -> Command {
 /// Gives what the command wrote on standard error.
 fn run(line: &str) -> String {
     let output = command(line).output().unwrap_or_else(|error| panic!("cannot run `{line}`: {error}"));
-    let messages = String::from_utf8_lossy(&output.stderr).into_owned();
+    let messages = String::from_utf8_lossy_owned(output.stderr);
     assert!(output.status.success(), "`{line}` failed:\n{messages}");
     messages
 }

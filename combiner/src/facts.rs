@@ -132,7 +132,7 @@ impl Known<'_> {
 
     /// How many low bits may be set.
     pub(crate) fn active_bits(self) -> u32 {
-        64 - self.greatest().leading_zeros()
+        self.greatest().bit_width()
     }
 
     /// Its value as a shift amount, if that is known and below `limit`.
@@ -310,7 +310,7 @@ fn known_bits(op: Op, ty: Llt, operands: &[Known<'_>]) -> Facts {
         Op::ICmp | Op::FCmp | Op::IsFpClass if !ty.is_vector() => at_most(1),
         Op::ICmp | Op::FCmp | Op::IsFpClass => bits(0, 0, width),
         _ if (Op::FCmEq..=Op::FCmLtZ).contains(&op) => bits(0, 0, width),
-        Op::Ctpop | Op::Ctlz | Op::Cttz | Op::CtlzZeroUndef | Op::CttzZeroUndef => at_most(32 - from.leading_zeros()),
+        Op::Ctpop | Op::Ctlz | Op::Cttz | Op::CtlzZeroUndef | Op::CttzZeroUndef => at_most(from.bit_width()),
         Op::UAddLp => at_most(first.active_bits() + 1),
         Op::BSwap if width.is_multiple_of(8) => {
             bits(x.zeros.swap_bytes() >> (64 - width), x.ones.swap_bytes() >> (64 - width), 1)

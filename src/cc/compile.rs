@@ -23,7 +23,7 @@ pub fn is_gmir_target(triple: &str) -> bool {
 pub fn front_end(job: &Job, llvm: &Llvm) -> Result<Option<(String, Llc)>, Failure> {
     let output = job.front_end().stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
     let output = output.map_err(|error| cannot_start(&job.words[0], &error))?;
-    let ir = String::from_utf8_lossy(&output.stdout).into_owned();
+    let ir = String::from_utf8_lossy_owned(output.stdout);
     let llc =
         Llc { llvm: llvm.clone(), flags: flags::for_llc(job, &ir), is_amdgpu: job.triple().starts_with("amdgcn") };
     Ok(output.status.success().then_some((ir, llc)))

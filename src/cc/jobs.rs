@@ -69,7 +69,7 @@ fn quoted_word(rest: &mut &[u8]) -> Option<OsString> {
     #[cfg(unix)]
     return Some(std::os::unix::ffi::OsStringExt::from_vec(word));
     #[cfg(not(unix))]
-    Some(String::from_utf8_lossy(&word).into_owned().into())
+    Some(String::from_utf8_lossy_owned(word).into())
 }
 
 impl Job {

@@ -73,7 +73,7 @@ pub fn pipe(command: &mut Command, input: &str) -> Result<Piped, Failure> {
         })
     });
     let Output { status, stdout, stderr } = output.map_err(|error| cannot_start(command.get_program(), &error))?;
-    let messages = String::from_utf8_lossy(&stderr).into_owned();
+    let messages = String::from_utf8_lossy_owned(stderr);
     if !status.success() {
         let is_cause = |line: &&str| !NOISE.iter().any(|start| line.trim_start().starts_with(start));
         let cause: Vec<&str> = messages.lines().filter(is_cause).take(4).collect();

@@ -80,8 +80,7 @@ fn filled(bytes: [Option<u8>; 16]) -> u128 {
 impl Problem {
     /// The cheapest plan found, and its cost.
     pub fn solve(&self) -> Option<(u32, Plan)> {
-        let lanes =
-            (16 - specified(&self.map).leading_zeros()).next_multiple_of(8) / u32::from(Lanes::of(&self.map).granule());
+        let lanes = specified(&self.map).bit_width().next_multiple_of(8) / u32::from(Lanes::of(&self.map).granule());
         self.best(
             &self.map,
             40 * STEP,

@@ -306,7 +306,7 @@ impl<'d, D: Domain> Term<'d, D> {
         match self.known() {
             Some(value) => self.like(value.count_ones().into()),
             None => {
-                let sum_width = 32 - self.width().leading_zeros();
+                let sum_width = self.width().bit_width();
                 (1..self.width())
                     .fold(self.bit(0).zext(sum_width), |sum, i| sum + self.bit(i).zext(sum_width))
                     .zext(self.width())

@@ -50,7 +50,7 @@ fn global_name(line: &str) -> Option<String> {
         rest = escaped.get(if code.is_some() { 2 } else { 1 }..)?;
     }
     bytes.extend(rest.bytes());
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(String::from_utf8_lossy_owned(bytes))
 }
 
 impl<'a> EmbeddedIr<'a> {
