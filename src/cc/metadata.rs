@@ -34,7 +34,7 @@ pub fn respelled(mir: &str) -> Cow<'_, str> {
     if locations.is_empty() {
         return mir.into();
     }
-    let has_string = |line: &&str| line.contains('"');
+    let has_string = |line: &&str| line.contains(['"', '\'']);
     let verbatim = mir.lines().filter(has_string).chain(locations.values().copied());
     let still_named: HashSet<&str> = verbatim.flat_map(|text| references(text).map(|range| &text[range])).collect();
     let mut numbers: BTreeMap<&str, usize> = mir.lines().filter_map(expression).map(|text| (text, 0)).collect();
@@ -78,6 +78,7 @@ mod tests {
   !3 = !DILocation(line: 3, scope: !9)
   !12 = !DILocation(line: 4, scope: !9)
 ...
+name: 'f !12'
     DBG_VALUE %0, $noreg, !10, !DIExpression(DW_OP_deref), debug-location !12
     RET_ReallyLR debug-location !2
 "#;
@@ -89,6 +90,7 @@ mod tests {
   !3 = !DILocation(line: 3, scope: !9)
   !12 = !DILocation(line: 4, scope: !9)
 ...
+name: 'f !12'
     DBG_VALUE %0, $noreg, !10, !1073741824, debug-location !DILocation(line: 4, scope: !9)
     RET_ReallyLR debug-location !2
 "#;
