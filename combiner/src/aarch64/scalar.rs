@@ -94,12 +94,10 @@ fn address(offset: Option<u128>, usage: Usage) -> Price {
         offset.is_some_and(|offset| usage.access_sizes().all(|bytes| test(signed(offset, 64), bytes)))
     };
     let is_folded = takes(is_offset);
-    let cost = if offset.is_none() || is_folded && takes(is_pair_offset) {
-        0
-    } else if is_folded {
-        UNPAIRED
-    } else {
-        UNFOLDED
+    let cost = match offset {
+        Some(_) if !is_folded => UNFOLDED,
+        Some(_) if !takes(is_pair_offset) => UNPAIRED,
+        _ => 0,
     };
     match usage.is_only(Usage::ADDRESS) {
         true => Price::of(cost).folding(1, is_folded),

@@ -10,7 +10,7 @@ fn is_summed(editor: &Editor<'_>, reg: VReg) -> bool {
 }
 
 /// Whether AArch64 can load so many bits into this type.
-fn is_extending_load(ty: Llt, bits: u32) -> bool {
+pub(super) fn is_extending_load(ty: Llt, bits: u32) -> bool {
     matches!((ty.bits(), bits), (32 | 64, 8 | 16) | (64, 32))
 }
 

@@ -4,6 +4,7 @@
 //! The instruction overwrites `p`, so it pays only where `p` is dead after it.
 
 use super::editor::{Editor, MAX_DISTANCE};
+use super::extending::is_extending_load;
 use crate::uses::{Place, Usage, access_bits, pointer_index};
 use gmir_ir::{Inst, Llt, Op, Operand, Traits, VReg};
 
@@ -136,7 +137,7 @@ fn index(editor: &mut Editor<'_>, candidate: &Candidate) -> Option<()> {
         _ if ty.is_vector() => matches!(bits, 64 | 128) && bits == ty.size() && !ty.has_pointers(),
         Op::IndexedStore => matches!(bits, 8 | 16 | 32 | 64) && ty.size() <= 64,
         Op::IndexedLoad => matches!(bits, 8 | 16 | 32 | 64) && (bits == ty.size() || ty == Llt::S32),
-        _ => matches!((ty.size(), bits), (32 | 64, 8 | 16) | (64, 32)),
+        _ => is_extending_load(ty, bits),
     };
     // An indexed load of an element would go through a general register.
     let is_element = op != Op::IndexedStore && editor.uses[value].usage.contains(Usage::ELEMENT);

@@ -71,10 +71,10 @@ fn incoming(editor: &mut Editor<'_>, reg: VReg, reading: Reading) -> VReg {
     if let Some(value) = editor.constant(source) {
         return editor.build_constant(place, Llt::S32, if reading.is_signed { value } else { value & reading.mask });
     }
-    // A phi that has been widened stands where the narrow one stood.
-    let earlier = editor.inst(editor.uses[source].def);
-    if ty.bits() < 32 && earlier.op() == Op::Phi && earlier.def(0) != source {
-        return earlier.def(0);
+    // A phi that has been widened stands where the narrow one stood. A wide source may be new, and stand nowhere yet.
+    let earlier = (ty.bits() < 32).then(|| editor.inst(editor.uses[source].def));
+    if let Some(phi) = earlier.filter(|it| it.op() == Op::Phi && it.def(0) != source) {
+        return phi.def(0);
     }
     let load = editor.def(source).filter(|def| def.op() == Op::Load && ty.bits() < 32);
     if load.is_some_and(|load| editor.simple_type(load).is_some()) {
