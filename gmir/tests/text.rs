@@ -81,6 +81,22 @@ fn a_type_that_only_a_use_gives_is_written_at_the_def() {
 }
 
 #[test]
+fn a_bundle_keeps_its_brace_where_a_def_has_no_type() {
+    let text = function("%0 = FOO {\n$x0 = COPY %0(s64)\n}");
+    let (module, functions) = read(&text).unwrap();
+    assert_eq!(module.write(&functions), text);
+}
+
+#[test]
+fn a_listed_class_is_a_name_and_goes_to_its_own_vreg() {
+    for (list, place) in [("{ id: 0 }, { id: 1, class: gpr32 }", "gpr32"), ("{ id: 0, class: 'a b' }", "a b")] {
+        let text = format!("registers: [ {list} ]\n{}", function("%0(s32) = COPY $w0"));
+        let error = read(&text).unwrap_err();
+        assert_eq!((error.offset, error.message.contains("`registers:`")), (text.find(place).unwrap(), true));
+    }
+}
+
+#[test]
 fn a_vector_is_no_lane_index() {
     let text = function("%0:_(<4 x s32>) = COPY $q0\n%1:_(s32) = G_EXTRACT_VECTOR_ELT %0, %0");
     assert!(read(&text).unwrap_err().message.ends_with("an element or an index cannot be a vector"));

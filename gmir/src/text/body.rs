@@ -53,8 +53,11 @@ impl Function {
         self.pool = text;
         self.quote_block_names();
         self.validate()?;
-        self.type_defs(bare_defs);
         self.is_ssa &= !has_bundles;
+        // Any other function stays as it is, uses and all.
+        if self.is_ssa {
+            self.type_defs(bare_defs);
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Checks a body that has been read against the opcode table, and repairs what llc prints but cannot read back.
 
+use super::cursor::is_word;
 use crate::opcode::{Kind, Types};
 use crate::{Dialect, Error, Flags, Function, Inst, Llt, Op, Operand, Spelling, Text, Traits, VReg};
 use hashbrown::{HashMap, HashSet};
@@ -23,7 +24,7 @@ thread_local! {
 
 impl Function {
     pub(super) fn validate(&mut self) -> Result<(), Error> {
-        self.apply_register_list();
+        self.apply_register_list()?;
         let mut blocks = std::mem::take(&mut self.blocks);
         FITTING.with_borrow_mut(|known| {
             for block in &mut blocks {
@@ -51,16 +52,24 @@ impl Function {
     }
 
     /// Takes the classes that only `registers:` gives. llc itself prints each class at the def as well.
-    fn apply_register_list(&mut self) {
+    fn apply_register_list(&mut self) -> Result<(), Error> {
         if self.is_from_llc() {
-            return;
+            return Ok(());
         }
-        let ids = self.fields("registers", "id").filter_map(|id| id.parse::<u32>().ok());
-        let classes = ids.zip(self.field_texts("registers", "class"));
-        let classes: HashMap<u32, Text> = classes.filter(|(_, class)| self.text(*class) != "_").collect();
+        let ids: Vec<u32> = self.fields("registers", "id").filter_map(|id| id.parse().ok()).collect();
+        let listed: Vec<Text> = self.field_texts("registers", "class").collect();
+        let is_given = |class: &Text| self.text(*class) != "_";
+        let is_doubtful =
+            |class: &&Text| is_given(class) && (ids.len() != listed.len() || !is_word(self.text(**class)));
+        if let Some(class) = listed.iter().find(is_doubtful) {
+            let message = "each entry of `registers:` needs a number as its `id`, and `_` or a name as its `class`";
+            return Err(Error::new(self.document.base + class.start as usize, message));
+        }
+        let classes: HashMap<u32, Text> = ids.into_iter().zip(listed).filter(|(_, class)| is_given(class)).collect();
         for info in self.vregs.iter_mut().filter(|info| info.name.is_empty()) {
             info.class = classes.get(&info.number).copied().unwrap_or(info.class);
         }
+        Ok(())
     }
 
     /// A live-in vreg that the body never mentions has lost its type. Before the legalizer, llc crashes on that.
@@ -94,6 +103,7 @@ impl Function {
             && self.ty(second).is_none()
         {
             self.vregs[second.index()].ty = self.ty(first);
+            inst.set_def(1, second);
         }
     }
 
